@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { Elector, requestTimeoutMs } from '../src/election/elector.ts';
 import { KubeClient } from '../src/kube/client.ts';
 import { Credentials } from '../src/kube/credentials.ts';
-import { failed } from '../src/kube/failure.ts';
+import { failed } from '../src/failure.ts';
 import { loadKubeconfig } from '../src/kube/kubeconfig.ts';
 import { KubeLock } from '../src/locks/kube-lock.ts';
 import type { Lock } from '../src/locks/lock.ts';

@@ -1,10 +1,10 @@
 // Flags to a validated configuration of the sidecar.
 import { hostname } from 'node:os';
 import type { Subject } from '../election/status.ts';
-import type { Timings } from '../election/types.ts';
+import type { Timings } from '../election/machine/types.ts';
 import { UsageError } from '../errors.ts';
 import { LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from '../log.ts';
-import type { Address } from '../outputs/http/listen.ts';
+import type { Address } from '../http/listen.ts';
 import type { LabelTarget } from '../outputs/pod-label.ts';
 import type { FlagName, Setting, Settings } from './flags.ts';
 import { podNamespace, readTarget, type Store } from './target.ts';

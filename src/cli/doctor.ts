@@ -17,7 +17,7 @@ import { print } from '../inspect/text.ts';
 import { hasLeaseApi, LEGACY_LOCKS } from '../locks/auto.ts';
 import { type Config, readConfig } from './config.ts';
 import type { Settings } from './flags.ts';
-import { clusterLocks, connect, localLocks, patientSurvey } from './onlooker.ts';
+import { clusterLocks, connect, localLocks, patientSurvey } from '../inspect/locks.ts';
 import type { Store } from './target.ts';
 
 type LocalStore = Extract<Store, { lock: 'local' }>;

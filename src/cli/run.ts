@@ -1,5 +1,5 @@
 // `leasehold run`: wires the sidecar together.
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Elector, requestTimeoutMs } from '../election/elector.ts';
 import { KubeClient } from '../kube/client.ts';
 import { Credentials } from '../kube/credentials.ts';
@@ -8,23 +8,22 @@ import { KubeLock } from '../locks/kube-lock.ts';
 import { LocalLock } from '../locks/local-lock.ts';
 import type { Lock, LockName } from '../locks/lock.ts';
 import { createLog, type Log } from '../log.ts';
-import { startAppHealth } from '../outputs/app-health.ts';
+import { startAppHealth } from '../inputs/app-health.ts';
 import { StateFiles } from '../outputs/files.ts';
-import { createApi } from '../outputs/http/api.ts';
-import { listen } from '../outputs/http/listen.ts';
-import { createProbes } from '../outputs/http/probes.ts';
-import { Streams } from '../outputs/http/streams.ts';
-import { logChanges, logNotice } from '../outputs/journal.ts';
+import { createApi } from '../http/api.ts';
+import { listen } from '../http/listen.ts';
+import { createProbes } from '../http/probes.ts';
+import { Streams } from '../http/streams.ts';
+import { logChanges, logNotice } from '../outputs/log.ts';
 import { KubeEvents } from '../outputs/kube-events.ts';
-import { startLockChooser } from '../outputs/lock-chooser.ts';
+import { startLockChooser } from '../inputs/lock-chooser.ts';
 import { createMetrics, type Metrics } from '../outputs/metrics.ts';
 import { PodLabel } from '../outputs/pod-label.ts';
-import { Readiness } from '../outputs/readiness.ts';
+import { Readiness } from '../sidecar/readiness.ts';
 import { AFTER_HANDOVER_MS } from '../pacer.ts';
 import { VERSION } from '../version.ts';
 import { type Config, readConfig } from './config.ts';
 import type { Settings } from './flags.ts';
-import { startRehearsals } from './rehearsal.ts';
 import { prepareLocalDir } from './target.ts';
 
 /** How long the files, the label and the last Event get once the election is over. */
@@ -69,12 +68,6 @@ function firstSignal(log: Log): Promise<NodeJS.Signals> {
   });
 }
 
-/** Node 20 blocks in its first TLS connection, to load its root certificates. A caller need not wait for that. */
-async function answerWaitingCaller(): Promise<void> {
-  // The rest of this turn of the event loop, one to accept and one to read.
-  for (let turn = 0; turn < 3; turn++) await nextTurn();
-}
-
 export async function run(settings: Settings): Promise<number> {
   const config = readConfig(settings);
   const { subject, timings, store } = config;
@@ -108,7 +101,6 @@ export async function run(settings: Settings): Promise<number> {
     await createProbes(elector, readiness, metrics),
   );
   await files?.start();
-  await answerWaitingCaller();
 
   const { election, namespace, identity } = subject;
   const addresses = { listen: api.addresses, metricsListen: probes.addresses };
@@ -122,14 +114,13 @@ export async function run(settings: Settings): Promise<number> {
       ? startLockChooser(elector, side, log, ({ kind }) => kind === 'forbidden' && readiness.refused())
       : null;
   if (store.lock !== 'auto') elector.command({ type: 'locks', names: LOCKS_OF[store.lock], obstacle: null });
-  const rehearsals = startRehearsals(elector);
 
   const received = await signal;
   const stopped = elector.stop(config.releaseDelayMs);
   log.info({ signal: received }, 'stopping');
   await stopped;
 
-  for (const job of [health, chooser, readiness, rehearsals]) job?.stop();
+  for (const job of [health, chooser, readiness]) job?.stop();
   streams.end();
   const lastEvent = sleep(AFTER_HANDOVER_MS).then(() => events?.stop());
   await Promise.race([Promise.all([files?.settle(), label?.stop(), lastEvent]), sleep(FAREWELL_MS)]);

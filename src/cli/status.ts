@@ -5,7 +5,7 @@ import { follow, type Locks } from '../inspect/survey.ts';
 import { print, printable } from '../inspect/text.ts';
 import type { Place } from '../locks/kinds.ts';
 import type { Settings } from './flags.ts';
-import { clusterLocks, connect, localLocks, patientSurvey } from './onlooker.ts';
+import { clusterLocks, connect, localLocks, patientSurvey } from '../inspect/locks.ts';
 import { readTarget } from './target.ts';
 
 async function watch(locks: Locks, place: Place, render: (report: Report) => string[]): Promise<number> {

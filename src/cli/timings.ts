@@ -1,5 +1,5 @@
 import { formatDuration } from '../duration.ts';
-import type { Timings } from '../election/types.ts';
+import type { Timings } from '../election/machine/types.ts';
 import { UsageError } from '../errors.ts';
 import type { FlagName, Settings } from './flags.ts';
 import { durationMs } from './values.ts';

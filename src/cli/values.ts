@@ -2,7 +2,7 @@
 import { isIPv6 } from 'node:net';
 import { parseDuration } from '../duration.ts';
 import { quote, UsageError } from '../errors.ts';
-import type { Address } from '../outputs/http/listen.ts';
+import type { Address } from '../http/listen.ts';
 import type { Setting } from './flags.ts';
 
 const DNS_LABEL = /^[a-z\d](?:[a-z\d-]*[a-z\d])?$/;

@@ -1,11 +1,11 @@
 // The driver: gives the state machine a clock and its locks, and tells the outputs.
 import { randomUUID } from 'node:crypto';
 import type { Lock, LockName, ReadOutcome, Snapshot, WriteOutcome } from '../locks/lock.ts';
-import { type Clock, type Instant, type MonoMs, systemClock, type WallMs } from './clock.ts';
+import { type Clock, type Instant, type MonoMs, systemClock, type WallMs } from '../clock.ts';
 import { sameStanding, type Standing, standingOf } from './standing.ts';
 import { type Status, statusAt, type Subject, validForMs } from './status.ts';
-import { initialState, step } from './step.ts';
-import type { Candidate, Effect, Event, Notice, State, Timings } from './types.ts';
+import { initialState, step } from './machine/step.ts';
+import type { Candidate, Effect, Event, Notice, State, Timings } from './machine/types.ts';
 
 export interface ElectorOptions {
   readonly subject: Subject;

@@ -1,9 +1,9 @@
 // What the outputs are told. They get a deadline, never a boolean.
-import type { Failure } from '../kube/failure.ts';
+import type { Failure } from '../failure.ts';
 import { currentStamp } from '../locks/lock.ts';
-import type { Instant, MonoMs } from './clock.ts';
-import type { Candidate, Spell, State } from './types.ts';
-import { heldByAnother, storedView, verdictOn } from './verdict.ts';
+import type { Instant, MonoMs } from '../clock.ts';
+import type { Candidate, Spell, State } from './machine/types.ts';
+import { heldByAnother, storedView, verdictOn } from './machine/verdict.ts';
 
 export const STATES = ['leader', 'follower', 'waiting', 'draining', 'paused', 'unknown'] as const;
 export type StateName = (typeof STATES)[number];

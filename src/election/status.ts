@@ -1,4 +1,4 @@
-import { type Instant, msLeft, wallDeadline } from './clock.ts';
+import { type Instant, msLeft, wallDeadline } from '../clock.ts';
 import type { Standing, StateName } from './standing.ts';
 
 /** Who is speaking. */

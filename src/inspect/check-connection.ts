@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { codeOf, messageOf, quote } from '../errors.ts';
 import { objectOf, textOf } from '../json.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { Failure, FailureKind } from '../kube/failure.ts';
+import type { Failure, FailureKind } from '../failure.ts';
 import type { Finding } from './finding.ts';
 
 const FIXES: Readonly<Record<FailureKind, string>> = {

@@ -1,6 +1,7 @@
 // Each permission that a sidecar would use, and the Role that grants them.
 import type { KubeClient } from '../kube/client.ts';
-import { isAllowed, LOCK_VERBS, lockPermission, type Permission, roleRules } from '../kube/permissions.ts';
+import { isAllowed, type Permission, roleRules } from '../kube/permissions.ts';
+import { LOCK_VERBS, lockPermission } from '../locks/permissions.ts';
 import type { Place } from '../locks/kinds.ts';
 import type { KubeLockName } from '../locks/lock.ts';
 import { labelPermissions } from '../outputs/pod-label.ts';

@@ -1,6 +1,6 @@
 // Our timings against the present holder's, of which the record shows only the lease duration.
 import { formatDuration } from '../duration.ts';
-import type { Timings } from '../election/types.ts';
+import type { Timings } from '../election/machine/types.ts';
 import type { Finding } from './finding.ts';
 import { durationMsOf, holderOf, isHeld, processOf, type Sighting } from './sighting.ts';
 import { shown } from './text.ts';

@@ -1,7 +1,7 @@
 // What an onlooker can tell about a lock. Like a candidate, it trusts only its own clock (rule 4).
-import type { MonoMs } from '../election/clock.ts';
-import { isRelease } from '../election/verdict.ts';
-import type { Failure } from '../kube/failure.ts';
+import type { MonoMs } from '../clock.ts';
+import { isRelease } from '../election/machine/verdict.ts';
+import type { Failure } from '../failure.ts';
 import { currentStamp, type LockName, type Snapshot, type Stored } from '../locks/lock.ts';
 
 /** For a record that gives none: client-go's usual duration. */

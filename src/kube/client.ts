@@ -9,7 +9,7 @@ import { type JsonObject, parseObject, textOf } from '../json.ts';
 import { limits } from '../limits.ts';
 import { VERSION } from '../version.ts';
 import type { Credentials, Material } from './credentials.ts';
-import { type Failure, failureKindOf } from './failure.ts';
+import { type Failure, failureKindOf } from '../failure.ts';
 import { LineReader } from './lines.ts';
 
 const METHODS = {
@@ -25,8 +25,11 @@ export type Verb = keyof typeof METHODS;
 export interface Request {
   readonly verb: Verb;
   readonly path: string;
+  /** For a patch, an array is a JSON patch and an object a merge patch. */
   readonly body?: object;
   readonly accept?: string;
+  /** In place of the client's own. */
+  readonly timeoutMs?: number;
 }
 
 export type Reply =
@@ -142,7 +145,8 @@ export class KubeClient {
     done: (reply: Reply) => void,
     stream?: (response: IncomingMessage) => void,
   ): () => void {
-    const { timeoutMs, onRequest } = this.#options;
+    const { onRequest } = this.#options;
+    const timeoutMs = request.timeoutMs ?? this.#options.timeoutMs;
     const startedAt = performance.now();
     let outgoing: ClientRequest | undefined;
     let settled = false;
@@ -218,7 +222,8 @@ export class KubeClient {
       accept: accept ?? 'application/json',
       'user-agent': `leasehold/${VERSION}`,
     };
-    const contentType = verb === 'patch' ? 'application/merge-patch+json' : 'application/json';
+    const patchType = Array.isArray(body) ? 'application/json-patch+json' : 'application/merge-patch+json';
+    const contentType = verb === 'patch' ? patchType : 'application/json';
     const outgoing = this.#transport.request({
       ...this.#target,
       method: METHODS[verb],

@@ -3,29 +3,11 @@ import { existsSync, readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import type { Cluster, User } from '@kubernetes/client-node';
 import { UsageError } from '../errors.ts';
+import type { ClusterAccess } from './access.ts';
 import { loadKubeconfig } from './kubeconfig.ts';
 
 export const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
-
-export interface ExecPlugin {
-  readonly apiVersion: string;
-  readonly command: string;
-  readonly args: readonly string[];
-  readonly env: Readonly<Record<string, string>>;
-  readonly provideClusterInfo: boolean;
-}
-
-export interface ClusterAccess {
-  readonly cluster: Cluster;
-  readonly user: User;
-  /** These two stand apart because client-node ignores the first, and runs the second with no time-out. */
-  readonly tokenFile: string | null;
-  readonly exec: ExecPlugin | null;
-  /** The context's, if it names one. */
-  readonly namespace: string | null;
-}
 
 export interface AccessSource {
   readonly kubeconfig?: string | undefined;

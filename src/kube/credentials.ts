@@ -4,9 +4,9 @@ import type { Agent, OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { createSecureContext } from 'node:tls';
 import { KubeConfig } from '@kubernetes/client-node';
-import { type Instant, msLeft, systemClock } from '../election/clock.ts';
+import { type Instant, msLeft, systemClock } from '../clock.ts';
 import { objectOf } from '../json.ts';
-import type { ClusterAccess } from './config.ts';
+import type { ClusterAccess } from './access.ts';
 import { type ExecCredential, runExecPlugin } from './exec-plugin.ts';
 
 const REREAD_MS = 60_000;

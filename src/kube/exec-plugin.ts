@@ -2,10 +2,10 @@
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import type { Cluster, User } from '@kubernetes/client-node';
-import type { WallMs } from '../election/clock.ts';
+import type { WallMs } from '../clock.ts';
 import { quote } from '../errors.ts';
 import { objectOf, parseObject, textOf } from '../json.ts';
-import type { ExecPlugin } from './config.ts';
+import type { ExecPlugin } from './access.ts';
 
 const TIMEOUT_MS = 15_000;
 

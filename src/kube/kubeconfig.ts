@@ -6,7 +6,7 @@ import { type Cluster, KubeConfig, type User } from '@kubernetes/client-node';
 import { CORE_SCHEMA, loadAll, mergeTag } from 'js-yaml';
 import { codeOf, messageOf, quote, UsageError } from '../errors.ts';
 import { isObject, type JsonObject, listOf, objectOf, textOf } from '../json.ts';
-import type { ClusterAccess, ExecPlugin } from './config.ts';
+import type { ClusterAccess, ExecPlugin } from './access.ts';
 
 interface KubeconfigFile {
   readonly path: string;

@@ -1,10 +1,8 @@
-// What the sidecar needs to be allowed, how to ask whether it is, and the Role rules that would allow it.
+// How to ask whether something is allowed, and the Role rules that would allow it.
 import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
 import { objectOf } from '../json.ts';
-import { type Place, RESOURCES } from '../locks/kinds.ts';
-import type { KubeLockName } from '../locks/lock.ts';
 import type { KubeClient, Verb } from './client.ts';
-import type { Failed } from './failure.ts';
+import type { Failed } from '../failure.ts';
 
 export interface Permission {
   readonly namespace: string;
@@ -13,18 +11,6 @@ export interface Permission {
   readonly verb: Verb;
   /** Null where RBAC cannot scope the verb by name. */
   readonly name: string | null;
-}
-
-export const LOCK_VERBS = ['get', 'update', 'create', 'list', 'watch'] as const;
-
-export function lockPermission(lock: KubeLockName, verb: Verb, { namespace, election }: Place): Permission {
-  return {
-    namespace,
-    group: RESOURCES[lock].group,
-    resource: lock,
-    verb,
-    name: verb === 'create' ? null : election,
-  };
 }
 
 /** Asks the API server. The review is answered and not stored, and every authenticated user may ask. */

@@ -1,6 +1,6 @@
 // Rule 11: which locks `--lock auto` holds.
 import type { KubeClient } from '../kube/client.ts';
-import type { Failed } from '../kube/failure.ts';
+import type { Failed } from '../failure.ts';
 import { type Place, RESOURCES } from './kinds.ts';
 import { KubeLock } from './kube-lock.ts';
 import type { KubeLockName } from './lock.ts';

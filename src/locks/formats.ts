@@ -1,11 +1,9 @@
-// The stored forms of records and stamps. Records are client-go's; readers forgive, writers do not vary.
-import type { WallMs } from '../election/clock.ts';
+// The stored forms of a leader record. They are client-go's; readers forgive, writers do not vary.
+import type { WallMs } from '../clock.ts';
 import { type JsonObject, parseObject, textOf } from '../json.ts';
-import type { LeaderRecord, Stamp } from './lock.ts';
+import type { LeaderRecord } from './lock.ts';
 
 export const RECORD_ANNOTATION = 'control-plane.alpha.kubernetes.io/leader';
-export const STAMP_ANNOTATION = 'leasehold.dev/stamp';
-export const NEXT_ANNOTATION = 'leasehold.dev/next';
 
 /** Some clients write numbers as strings. */
 function countOf(value: unknown): number {
@@ -59,21 +57,4 @@ export function parseRecordAnnotation(text: string): LeaderRecord | null {
 export function formatRecordAnnotation(record: LeaderRecord): string {
   const fields = fieldsOf(record, (iso) => iso.replace(/\.\d+Z$/, 'Z'));
   return JSON.stringify({ ...fields, leaderTransitions: record.transitions });
-}
-
-/** Ignores fields that it does not know, so that a later release can add some. */
-export function parseStamp(text: string): Stamp | null {
-  const { id, holder, transitions, counter, address } = parseObject(text) ?? {};
-  if (typeof id !== 'string' || typeof transitions !== 'number' || typeof counter !== 'number') return null;
-  return {
-    id,
-    ...(typeof holder === 'string' ? { holder } : {}),
-    transitions,
-    counter,
-    address: textOf(address),
-  };
-}
-
-export function formatStamp({ id, holder, transitions, counter, address }: Stamp): string {
-  return JSON.stringify({ id, holder, transitions, counter, address: address ?? undefined });
 }

@@ -1,6 +1,6 @@
 import { objectOf, textOf } from '../json.ts';
 import type { KubeClient, Reply } from '../kube/client.ts';
-import { type Failed, failed, failureKindOf } from '../kube/failure.ts';
+import { type Failed, failed, failureKindOf } from '../failure.ts';
 import { describeLock, type Place, RESOURCES } from './kinds.ts';
 import type {
   Change,

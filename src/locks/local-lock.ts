@@ -9,7 +9,7 @@ import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promise
 import { join } from 'node:path';
 import { codeOf, messageOf } from '../errors.ts';
 import { type JsonObject, objectOf, parseObject } from '../json.ts';
-import { type Failed, failed } from '../kube/failure.ts';
+import { type Failed, failed } from '../failure.ts';
 import type { Place } from './kinds.ts';
 import type { Change, Lock, ReadOutcome, Snapshot, Stamp, Stored, Watcher, WriteOutcome } from './lock.ts';
 import { toStored, withChange } from './object.ts';

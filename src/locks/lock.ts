@@ -1,6 +1,6 @@
-import type { WallMs } from '../election/clock.ts';
+import type { WallMs } from '../clock.ts';
 import type { JsonObject } from '../json.ts';
-import type { Failed, Failure } from '../kube/failure.ts';
+import type { Failed, Failure } from '../failure.ts';
 
 /** The API resources that can be a lock. */
 export type KubeLockName = 'leases' | 'configmaps' | 'endpoints';

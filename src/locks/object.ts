@@ -1,15 +1,12 @@
 // Reads a lock out of a Kubernetes object, and writes a change into one, touching nothing else (rule 12).
 import { type JsonObject, objectOf, textOf } from '../json.ts';
+import { formatStamp, NEXT_ANNOTATION, parseStamp, STAMP_ANNOTATION } from './annotations.ts';
 import {
   formatLeaseSpec,
   formatRecordAnnotation,
-  formatStamp,
-  NEXT_ANNOTATION,
   parseLeaseSpec,
   parseRecordAnnotation,
-  parseStamp,
   RECORD_ANNOTATION,
-  STAMP_ANNOTATION,
 } from './formats.ts';
 import type { Change, Stored } from './lock.ts';
 

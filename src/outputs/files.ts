@@ -1,19 +1,13 @@
 // The files in `--state-dir`. Writes are asynchronous, so that a slow disk delays no renewal, and in one
 // queue, so that none lands after the gate has been shut (rule 8).
-import { chmod, mkdir, rename, unlink, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, unlink } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { Elector } from '../election/elector.ts';
-import type { Timings } from '../election/types.ts';
 import { codeOf, EnvironmentError, messageOf, quote } from '../errors.ts';
 import type { Log } from '../log.ts';
 import { Pacer } from '../pacer.ts';
-import whileLeader from './while-leader.sh';
-
-/** A healthy leader's file always has D - P left, less up to a second of rounding and the time of a request. */
-function wrapperFor({ renewDeadlineMs, retryPeriodMs }: Timings): string {
-  const roomy = renewDeadlineMs - retryPeriodMs >= 4000;
-  return roomy ? whileLeader.replace(/^wl_margin=1$/m, 'wl_margin=2') : whileLeader;
-}
+import { replaceFile } from './replace-file.ts';
+import { installScripts } from './scripts/install.ts';
 
 export class StateFiles {
   readonly #dir: string;
@@ -43,7 +37,7 @@ export class StateFiles {
   async start(): Promise<void> {
     await this.#atStart(async () => {
       await this.#write();
-      await this.#replace('while-leader', wrapperFor(this.#elector.timings), 0o755);
+      await installScripts(this.#dir, this.#elector.timings);
     });
     this.#elector.subscribe(() => void this.#pacer.now());
   }
@@ -82,13 +76,17 @@ export class StateFiles {
     const document = `${JSON.stringify({ ...status, validForMs: undefined })}\n`;
     if (status.validUntil !== null) {
       this.#mayBeOpen.add('leader').add('status.json');
-      await this.#replace('leader', `${Math.floor(Date.parse(status.validUntil) / 1000)} ${status.token}\n`);
-      await this.#replace('status.json', document);
+      await replaceFile(
+        this.#dir,
+        'leader',
+        `${Math.floor(Date.parse(status.validUntil) / 1000)} ${status.token}\n`,
+      );
+      await replaceFile(this.#dir, 'status.json', document);
       return;
     }
     if (this.#mayBeOpen.has('leader')) await this.#remove('leader');
     try {
-      await this.#replace('status.json', document);
+      await replaceFile(this.#dir, 'status.json', document);
       this.#mayBeOpen.delete('status.json');
     } catch (error) {
       // A full disk still lets a stale yes be removed.
@@ -104,13 +102,5 @@ export class StateFiles {
       if (codeOf(error) !== 'ENOENT') throw error;
     }
     this.#mayBeOpen.delete(name);
-  }
-
-  async #replace(name: string, content: string, mode: number = 0o644): Promise<void> {
-    const draft = join(this.#dir, `.${name}.tmp`);
-    await writeFile(draft, content);
-    // Readable by any user, whatever the umask.
-    await chmod(draft, mode);
-    await rename(draft, join(this.#dir, name));
   }
 }

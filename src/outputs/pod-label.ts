@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import type { Elector } from '../election/elector.ts';
 import { type JsonObject, listOf, objectOf, textOf } from '../json.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { Failure } from '../kube/failure.ts';
+import type { Failure } from '../failure.ts';
 import { type Permission, roleRules } from '../kube/permissions.ts';
 import type { Log } from '../log.ts';
 import { Pacer } from '../pacer.ts';

@@ -5,7 +5,7 @@ import { expect } from 'vitest';
 import { FLAGS, type Flag, RETIRED_FLAGS } from '../../src/cli/flags.ts';
 import { STATES } from '../../src/election/standing.ts';
 import { limits } from '../../src/limits.ts';
-import { DOCUMENTS, ROUTES } from '../../src/outputs/http/schemas.ts';
+import { DOCUMENTS, ROUTES } from '../../src/http/schemas.ts';
 import { test } from '../harness/fixtures.ts';
 import { cli, ROOT, until } from '../harness/index.ts';
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { localLocks } from '../../src/cli/onlooker.ts';
+import { localLocks } from '../../src/inspect/locks.ts';
 import { reportLines, reportOf } from '../../src/inspect/report.ts';
 import { survey } from '../../src/inspect/survey.ts';
 import { test } from '../harness/fixtures.ts';

@@ -8,7 +8,7 @@ import { ROOT, run, tempDir, until, type ProcOptions, type Scope } from '../harn
 import { COREUTILS, example, need, SHELLS, shellWith, type Shell } from './tools.ts';
 import { APP, isAlive, Wrapper } from './wrapper.ts';
 
-const SCRIPT = join(ROOT, 'src/outputs/while-leader.sh');
+const SCRIPT = join(ROOT, 'src/outputs/scripts/while-leader.sh');
 const NOW = 1_800_000_000;
 const UNTIL = NOW + 10;
 const WHOLE_SECONDS = 'sleep() { case $1 in *.*) return 1 ;; esac; command sleep "$1"; }';

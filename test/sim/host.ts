@@ -1,6 +1,6 @@
 // One member's machine: its clocks, its network, and the process that runs there.
-import type { Instant } from '../../src/election/clock.ts';
-import { type Failed, failed } from '../../src/kube/failure.ts';
+import type { Instant } from '../../src/clock.ts';
+import { type Failed, failed } from '../../src/failure.ts';
 import type { LockName, Snapshot, Watcher } from '../../src/locks/lock.ts';
 import { Random } from './random.ts';
 import type { Referee } from './referee.ts';

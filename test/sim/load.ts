@@ -9,7 +9,7 @@ function mutating(name: string, { file, find, replace }: Edit): Plugin {
   return {
     name: 'mutation',
     setup(bundler) {
-      const target = join(import.meta.dirname, '../../src/election', file);
+      const target = join(import.meta.dirname, '../../src/election/machine', file);
       let applied = false;
       bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
         if (path !== target) return undefined;

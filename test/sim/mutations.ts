@@ -1,7 +1,7 @@
 // Each removes one safety rule from the source of the state machine. The simulation must catch them all.
 
 export interface Edit {
-  /** In src/election. */
+  /** From src/election/machine. */
   file: string;
   find: string;
   replace: string;
@@ -27,8 +27,8 @@ export const MUTATIONS = [
     '{ ...write, version }',
     '{ ...write, version, sent: turn.now }',
   ),
-  m(1, 'only the monotonic clock counts', 'clock.ts', ', deadline.wall - now.wall)', ')'),
-  m(1, 'only the wall clock counts', 'clock.ts', 'Math.min(deadline.mono - now.mono, ', 'Math.min('),
+  m(1, 'only the monotonic clock counts', '../../clock.ts', ', deadline.wall - now.wall)', ')'),
+  m(1, 'only the wall clock counts', '../../clock.ts', 'Math.min(deadline.mono - now.mono, ', 'Math.min('),
   m(1, 'a late reply reopens the gate', 'step.ts', '  endSpellIfLapsed(turn);\n', ''),
   m(1, 'a renewal does not extend the spell', 'spell.ts', 'state.spell = { ...state.spell, deadline };', ''),
   m(2, 'records are written blindly', 'campaign.ts', 'base: view,', 'base: { ...view, version: -1n },'),

@@ -1,6 +1,6 @@
 // What a seed stands for: the candidates and the faults. Scenarios stay inside the promise that
 // docs/guarantees.md states, and go up to its edge.
-import type { Timings } from '../../src/election/types.ts';
+import type { Timings } from '../../src/election/machine/types.ts';
 import type { LockName } from '../../src/locks/lock.ts';
 import { Random } from './random.ts';
 

@@ -1,9 +1,9 @@
 // Drives the real state machine on a simulated host, and plays the app that reads its gate.
-import { msLeft } from '../../src/election/clock.ts';
+import { msLeft } from '../../src/clock.ts';
 import { type Standing, standingOf } from '../../src/election/standing.ts';
 import { validForMs } from '../../src/election/status.ts';
-import { initialState, step } from '../../src/election/step.ts';
-import type { Candidate, Effect, Event } from '../../src/election/types.ts';
+import { initialState, step } from '../../src/election/machine/step.ts';
+import type { Candidate, Effect, Event } from '../../src/election/machine/types.ts';
 import type { LockName, ReadOutcome, WriteOutcome } from '../../src/locks/lock.ts';
 import type { Host, Process } from './host.ts';
 import { Violation } from './referee.ts';

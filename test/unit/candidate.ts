@@ -1,9 +1,9 @@
 // One candidate's state machine, stepped by hand: a test answers each request itself.
 import { standingOf } from '../../src/election/standing.ts';
 import { statusAt } from '../../src/election/status.ts';
-import { initialState, step } from '../../src/election/step.ts';
-import type { Candidate, Effect, Event, Notice } from '../../src/election/types.ts';
-import { failed, type FailureKind } from '../../src/kube/failure.ts';
+import { initialState, step } from '../../src/election/machine/step.ts';
+import type { Candidate, Effect, Event, Notice } from '../../src/election/machine/types.ts';
+import { failed, type FailureKind } from '../../src/failure.ts';
 import type { LeaderRecord, LockName, ReadOutcome, Stamp, WriteOutcome } from '../../src/locks/lock.ts';
 import { EMPTY, Storage } from '../sim/storage.ts';
 import { Timeline } from '../sim/timeline.ts';

@@ -3,13 +3,11 @@ import { describe, expect, test } from 'vitest';
 import {
   formatLeaseSpec,
   formatRecordAnnotation,
-  formatStamp,
   parseLeaseSpec,
   parseRecordAnnotation,
-  parseStamp,
   RECORD_ANNOTATION,
-  STAMP_ANNOTATION,
 } from '../../src/locks/formats.ts';
+import { formatStamp, parseStamp, STAMP_ANNOTATION } from '../../src/locks/annotations.ts';
 import { toStored, withChange } from '../../src/locks/object.ts';
 
 const text = fc.string({ unit: 'binary' });

@@ -1,6 +1,6 @@
 // One story or more for each rule in docs/guarantees.md. Rule 12 is in formats.test.ts.
 import { describe, expect, test } from 'vitest';
-import { step } from '../../src/election/step.ts';
+import { step } from '../../src/election/machine/step.ts';
 import { D, HandDriven, L, P, recordOf, stampOf } from './candidate.ts';
 
 const leader = () => new HandDriven().serve();

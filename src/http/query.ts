@@ -1,6 +1,6 @@
-import { parseDuration } from '../../duration.ts';
-import { quote } from '../../errors.ts';
-import { objectOf } from '../../json.ts';
+import { parseDuration } from '../duration.ts';
+import { quote } from '../errors.ts';
+import { objectOf } from '../json.ts';
 import type { Route } from './schemas.ts';
 
 export interface Query {

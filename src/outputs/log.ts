@@ -2,10 +2,11 @@
 import { formatDuration } from '../duration.ts';
 import type { Elector } from '../election/elector.ts';
 import type { Subject } from '../election/status.ts';
-import type { Notice, Timings } from '../election/types.ts';
+import type { Notice, Timings } from '../election/machine/types.ts';
 import { quote } from '../errors.ts';
-import type { FailureKind } from '../kube/failure.ts';
-import { lockPermission, roleRules } from '../kube/permissions.ts';
+import type { FailureKind } from '../failure.ts';
+import { roleRules } from '../kube/permissions.ts';
+import { lockPermission } from '../locks/permissions.ts';
 import { describeLock, isKubeLock } from '../locks/kinds.ts';
 import type { Log } from '../log.ts';
 

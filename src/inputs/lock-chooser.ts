@@ -1,7 +1,7 @@
 // Tells the election what `--lock auto` finds: at start, and every lease duration while it holds a lock (rule 11).
 import type { Elector } from '../election/elector.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { Failure } from '../kube/failure.ts';
+import type { Failure } from '../failure.ts';
 import { chooseLocks } from '../locks/auto.ts';
 import type { KubeLockName } from '../locks/lock.ts';
 import type { Log } from '../log.ts';

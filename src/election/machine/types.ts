@@ -1,4 +1,4 @@
-import type { Failure } from '../kube/failure.ts';
+import type { Failure } from '../../failure.ts';
 import type {
   Change,
   LeaderRecord,
@@ -8,8 +8,8 @@ import type {
   Stamp,
   Stored,
   WriteOutcome,
-} from '../locks/lock.ts';
-import type { Instant, MonoMs } from './clock.ts';
+} from '../../locks/lock.ts';
+import type { Instant, MonoMs } from '../../clock.ts';
 
 export interface Timings {
   readonly leaseDurationMs: number;

@@ -1,9 +1,9 @@
 // What `status` and `doctor` share: every lock of the election's name, and the wait for a renewal.
 import { formatDuration } from '../duration.ts';
-import type { Sighting } from '../inspect/sighting.ts';
-import { type Locks, PATIENCE_MS, survey } from '../inspect/survey.ts';
+import type { Sighting } from './sighting.ts';
+import { type Locks, PATIENCE_MS, survey } from './survey.ts';
 import { KubeClient } from '../kube/client.ts';
-import type { ClusterAccess } from '../kube/config.ts';
+import type { ClusterAccess } from '../kube/access.ts';
 import { Credentials } from '../kube/credentials.ts';
 import { LEGACY_LOCKS } from '../locks/auto.ts';
 import type { Place } from '../locks/kinds.ts';

@@ -1,8 +1,8 @@
 // Probes and metrics, on `--metrics-listen`.
 import type { RequestListener } from 'node:http';
-import type { Elector } from '../../election/elector.ts';
-import type { Metrics } from '../metrics.ts';
-import type { Readiness } from '../readiness.ts';
+import type { Elector } from '../election/elector.ts';
+import type { Metrics } from '../outputs/metrics.ts';
+import type { Readiness } from '../sidecar/readiness.ts';
 import { createApp } from './app.ts';
 import { sendJson, sendText } from './respond.ts';
 

@@ -1,6 +1,6 @@
 import Fastify, { type FastifyError, type FastifyInstance } from 'fastify';
-import { quote } from '../../errors.ts';
-import { limits } from '../../limits.ts';
+import { quote } from '../errors.ts';
+import { limits } from '../limits.ts';
 import { sendError } from './respond.ts';
 
 /** The bundle leaves out fastify's schema compilers, for their memory and start-up time: see query.ts. */

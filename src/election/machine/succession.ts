@@ -1,6 +1,6 @@
 // Rule 14: one follower marks itself as next in line, so that a free lock draws one claim and not one
 // from every candidate. It only orders the attempts: who leads is still decided by compare-and-swap.
-import { currentStamp, type Stored } from '../locks/lock.ts';
+import { currentStamp, type Stored } from '../../locks/lock.ts';
 import { campaigning, due } from './turn.ts';
 import type { LockState, Turn } from './types.ts';
 import { heldByAnother, storedView } from './verdict.ts';

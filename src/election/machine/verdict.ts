@@ -1,6 +1,6 @@
 // What a lock's state means for this candidate: rules 3 to 6.
-import { currentStamp, type Stored } from '../locks/lock.ts';
-import type { MonoMs } from './clock.ts';
+import { currentStamp, type Stored } from '../../locks/lock.ts';
+import type { MonoMs } from '../../clock.ts';
 import type { Candidate, LockState } from './types.ts';
 
 export type Verdict = 'mine' | 'held' | 'released' | 'unknown-past';

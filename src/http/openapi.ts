@@ -1,4 +1,4 @@
-import { VERSION } from '../../version.ts';
+import { VERSION } from '../version.ts';
 import { type Answer, DOCUMENTS, type Route, ROUTES } from './schemas.ts';
 
 function response({ description, document, event }: Answer): object {

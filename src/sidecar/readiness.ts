@@ -1,8 +1,9 @@
 // Readiness, and the log line that names missing permissions.
 import type { Elector } from '../election/elector.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { Failed } from '../kube/failure.ts';
-import { isAllowed, LOCK_VERBS, lockPermission, type Permission, roleRules } from '../kube/permissions.ts';
+import type { Failed } from '../failure.ts';
+import { isAllowed, type Permission, roleRules } from '../kube/permissions.ts';
+import { LOCK_VERBS, lockPermission } from '../locks/permissions.ts';
 import { isKubeLock } from '../locks/kinds.ts';
 import { KubeLock } from '../locks/kube-lock.ts';
 import type { KubeLockName } from '../locks/lock.ts';

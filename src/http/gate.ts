@@ -1,10 +1,10 @@
 // `GET /v1/leader`, which an app may call before every write. It serialises the status once for each
 // renewal. The deadline is still checked for every answer (rule 1).
 import type { ServerResponse } from 'node:http';
-import { wallDeadline, type WallMs } from '../../election/clock.ts';
-import type { Elector } from '../../election/elector.ts';
-import type { Standing } from '../../election/standing.ts';
-import { statusAt, validForMs } from '../../election/status.ts';
+import { wallDeadline, type WallMs } from '../clock.ts';
+import type { Elector } from '../election/elector.ts';
+import type { Standing } from '../election/standing.ts';
+import { statusAt, validForMs } from '../election/status.ts';
 import { JSON_TYPE, sendText } from './respond.ts';
 import { gateIsOpen, type Streams } from './streams.ts';
 

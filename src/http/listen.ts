@@ -9,8 +9,8 @@ import {
 } from 'node:http';
 import { connect, type ListenOptions } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { codeOf, EnvironmentError, messageOf } from '../../errors.ts';
-import { limits } from '../../limits.ts';
+import { codeOf, EnvironmentError, messageOf } from '../errors.ts';
+import { limits } from '../limits.ts';
 import { LIVENESS_URL } from './probes.ts';
 import { JSON_TYPE, sendTooMany } from './respond.ts';
 

@@ -3,8 +3,8 @@
 // It promises that two candidates never hold a valid yes at once. It does not stop an app that stalls after
 // its check, nor survive a forged release or clocks of very different rates: docs/guarantees.md has the
 // limits, and the rules that the comments here cite by number.
-import type { LockName } from '../locks/lock.ts';
-import type { Instant, MonoMs } from './clock.ts';
+import type { LockName } from '../../locks/lock.ts';
+import type { Instant, MonoMs } from '../../clock.ts';
 import { isNewer, NO_TROUBLE, observe } from './observe.ts';
 import { plan } from './plan.ts';
 import { acknowledgeWatchedClaim, onReply } from './replies.ts';

@@ -1,5 +1,5 @@
 // Small moves that every part of the machine shares.
-import type { MonoMs } from './clock.ts';
+import type { MonoMs } from '../../clock.ts';
 import type { LockState, Notice, State, Turn } from './types.ts';
 
 /** Whether the time has come. If not, the machine asks to be woken for it. */

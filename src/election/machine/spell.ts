@@ -1,5 +1,5 @@
 // The gate: opening, extending and shutting it (rules 1 and 9), and handing over (rule 8).
-import { after, CLOCK_GRAIN_MS, earlier, type Instant, type MonoMs, msLeft } from './clock.ts';
+import { after, CLOCK_GRAIN_MS, earlier, type Instant, type MonoMs, msLeft } from '../../clock.ts';
 import { campaigning, due, notify } from './turn.ts';
 import type { LockState, Turn } from './types.ts';
 import { verdictOn } from './verdict.ts';

@@ -1,8 +1,8 @@
 // The app's API, on `--listen`.
 import type { RequestListener, ServerResponse } from 'node:http';
-import { formatDuration } from '../../duration.ts';
-import type { Command, Elector } from '../../election/elector.ts';
-import { quote } from '../../errors.ts';
+import { formatDuration } from '../duration.ts';
+import type { Command, Elector } from '../election/elector.ts';
+import { quote } from '../errors.ts';
 import { createApp } from './app.ts';
 import { createGate, type Question } from './gate.ts';
 import { openApiDescription } from './openapi.ts';

@@ -1,12 +1,12 @@
 // What the answer to the request in flight means: rules 1, 2 and 7.
-import type { Failure } from '../kube/failure.ts';
+import type { Failure } from '../../failure.ts';
 import {
   currentStamp,
   type ReadOutcome,
   type Snapshot,
   type Stored,
   type WriteOutcome,
-} from '../locks/lock.ts';
+} from '../../locks/lock.ts';
 import { isNewer, NO_TROUBLE, observe } from './observe.ts';
 import { openOrExtend } from './spell.ts';
 import { backoffMs } from './turn.ts';

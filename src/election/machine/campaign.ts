@@ -1,6 +1,6 @@
 // Claiming, restoring and renewing: rules 2, 4 to 6 and 10.
-import type { Change, LeaderRecord, Stamp, Stored } from '../locks/lock.ts';
-import { after, msLeft } from './clock.ts';
+import type { Change, LeaderRecord, Stamp, Stored } from '../../locks/lock.ts';
+import { after, msLeft } from '../../clock.ts';
 import { deferenceMs } from './succession.ts';
 import { due, notify } from './turn.ts';
 import type { LockState, Tenure, Turn } from './types.ts';

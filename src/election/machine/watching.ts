@@ -1,6 +1,6 @@
 // Rule 13: everyone watches, and a watch that ends or falls behind is replaced.
-import type { Failure } from '../kube/failure.ts';
-import type { Snapshot } from '../locks/lock.ts';
+import type { Failure } from '../../failure.ts';
+import type { Snapshot } from '../../locks/lock.ts';
 import { backoffMs, due, notifyOnce } from './turn.ts';
 import type { LockState, Turn } from './types.ts';
 

@@ -1,8 +1,8 @@
 // The answers that stay open: event streams, holds and long polls.
 import type { ServerResponse } from 'node:http';
-import { msLeft, wallDeadline } from '../../election/clock.ts';
-import type { Elector } from '../../election/elector.ts';
-import { limits } from '../../limits.ts';
+import { msLeft, wallDeadline } from '../clock.ts';
+import type { Elector } from '../election/elector.ts';
+import { limits } from '../limits.ts';
 import { sendJson, sendTooMany } from './respond.ts';
 
 export function gateIsOpen(leftMs: number, forMs: number): boolean {

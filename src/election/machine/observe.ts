@@ -1,5 +1,5 @@
 // Takes in a newer state of a lock, from a reply or a watch.
-import type { Snapshot, Stored } from '../locks/lock.ts';
+import type { Snapshot, Stored } from '../../locks/lock.ts';
 import { endSpell } from './spell.ts';
 import { notify, notifyOnce } from './turn.ts';
 import type { LockState, Trouble, Turn } from './types.ts';
