@@ -38,20 +38,30 @@ export class KubeLock implements Lock {
     return reply.status === 404 ? { kind: 'missing', version: null } : this.#outcome('get', reply);
   }
 
-  async create(stamp: Stamp): Promise<WriteOutcome> {
+  async create(stamp: Stamp, timeoutMs?: number): Promise<WriteOutcome> {
     const { apiVersion, kind, placement } = RESOURCES[this.#name];
     const body = withChange(
       placement,
       { apiVersion, kind, metadata: { name: this.#place.election } },
       { stamp },
     );
-    const reply = await this.#client.request({ verb: 'create', path: this.#collection + AS_LEASEHOLD, body });
+    const reply = await this.#client.request({
+      verb: 'create',
+      path: this.#collection + AS_LEASEHOLD,
+      body,
+      timeoutMs,
+    });
     return reply.status === 409 ? { kind: 'conflict' } : this.#outcome('create', reply);
   }
 
-  async swap(base: Stored, change: Change): Promise<WriteOutcome> {
+  async swap(base: Stored, change: Change, timeoutMs?: number): Promise<WriteOutcome> {
     const body = withChange(RESOURCES[this.#name].placement, base.object, change);
-    const reply = await this.#client.request({ verb: 'update', path: this.#path + AS_LEASEHOLD, body });
+    const reply = await this.#client.request({
+      verb: 'update',
+      path: this.#path + AS_LEASEHOLD,
+      body,
+      timeoutMs,
+    });
     return reply.status === 409 || reply.status === 404
       ? { kind: 'conflict' }
       : this.#outcome('update', reply);

@@ -69,14 +69,17 @@ export interface Watcher {
   ended(failure: Failure | null): void;
 }
 
-/** Storage for one record. No call rejects, and each settles within the time-out that the lock was given. */
+/**
+ * Storage for one record. No call rejects, and each settles within the time-out that the lock was given. On a
+ * cluster, a write's own `timeoutMs` takes the place of that.
+ */
 export interface Lock {
   /** The latest state, never a cached one. */
   read(): Promise<ReadOutcome>;
   /** Makes the object with a stamp and no record (rule 2). Conflicts if it exists. */
-  create(stamp: Stamp): Promise<WriteOutcome>;
+  create(stamp: Stamp, timeoutMs?: number): Promise<WriteOutcome>;
   /** Applies the change only if the object is still `base`. A failed write may yet land (rule 7). */
-  swap(base: Stored, change: Change): Promise<WriteOutcome>;
+  swap(base: Stored, change: Change, timeoutMs?: number): Promise<WriteOutcome>;
   /** Reports the present state, if any, and then changes, perhaps late. Returns the way to stop it. */
   watch(watcher: Watcher): () => void;
 }
