@@ -1,10 +1,10 @@
-// Makes the one file that ships.
+// Makes the one file that ships. `build.ts ENTRY OUTFILE` bundles another program in the same way.
 import { mkdir, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 
 const root = import.meta.dirname;
-const outfile = join(root, 'dist/leasehold.cjs');
+const [entry = 'src/cli/main.ts', outfile = join(root, 'dist/leasehold.cjs')] = process.argv.slice(2);
 
 /** Imports that only features we never call would load, by who imports them. They cost memory and start-up time. */
 const UNUSED: [importer: RegExp, imported: RegExp][] = [
@@ -14,6 +14,24 @@ const UNUSED: [importer: RegExp, imported: RegExp][] = [
   [/prom-client/, /^@opentelemetry\/api$/],
   [/fastify/, /^(light-my-request|@fastify\/(ajv|fast-json-stringify)-compiler|node:http2)$/],
 ];
+
+/**
+ * The source of what takes an unused module's place. Importers pick out their names as they load, so that much is
+ * allowed; any use of the module, or of such a name, throws. esbuild finds an `import`'s names on the prototype.
+ */
+function standIn(name: string): string {
+  return `
+    const refuse = () => {
+      throw new Error(${JSON.stringify(`${name} is left out of this build: take it off the list UNUSED in build.ts`)});
+    };
+    const traps = { apply: refuse, construct: refuse, get: refuse, set: refuse, has: refuse };
+    const member = new Proxy(function () {}, traps);
+    module.exports = new Proxy(function () {}, {
+      ...traps,
+      get: (_, key) => (key === '__esModule' ? false : member),
+      getPrototypeOf: () => new Proxy({}, { get: () => member }),
+    });`;
+}
 
 const trim: Plugin = {
   name: 'trim',
@@ -36,13 +54,13 @@ const trim: Plugin = {
       contents: `module.exports = { get SocksProxyAgent() { return require('${path}').SocksProxyAgent; } };`,
       resolveDir: root,
     }));
-    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
+    bundler.onLoad({ filter: /./, namespace: 'unused' }, ({ path }) => ({ contents: standIn(path) }));
   },
 };
 
 const { outputFiles } = await build({
   absWorkingDir: root,
-  entryPoints: ['src/cli/main.ts'],
+  entryPoints: [entry],
   outfile,
   write: false,
   bundle: true,
