@@ -22,6 +22,21 @@ const TOOLS: Readonly<Record<string, readonly string[]>> = {
   'Argo CD, if it tracks by label,': ['app.kubernetes.io/instance'],
 };
 
+const TRACKING_KEY =
+  /^(argocd\.argoproj\.io|(kustomize|helm)\.toolkit\.fluxcd\.io)\/(tracking-id|instance|name|namespace)$/;
+const OTHER_TRACKING_KEYS = [
+  'app.kubernetes.io/instance',
+  'applyset.kubernetes.io/part-of',
+  'meta.helm.sh/release-name',
+  'meta.helm.sh/release-namespace',
+  'kapp.k14s.io/app',
+];
+
+/** Those label and annotation keys that make a GitOps tool take an object for its own, and prune it. */
+export function trackingMarks(keys: readonly string[]): string[] {
+  return keys.filter((key) => TRACKING_KEY.test(key) || OTHER_TRACKING_KEYS.includes(key));
+}
+
 function managerOf(metadata: JsonObject): string | null {
   const marks = new Set([
     ...Object.keys({ ...objectOf(metadata.labels), ...objectOf(metadata.annotations) }),

@@ -1,6 +1,7 @@
-import { objectOf, textOf } from '../json.ts';
+import { type JsonObject, objectOf, textOf } from '../json.ts';
 import type { KubeClient, Reply } from '../kube/client.ts';
 import { type Failed, failed, failureKindOf } from '../failure.ts';
+import { UNCLAIMED_SPEC } from './formats.ts';
 import { describeLock, type Place, RESOURCES } from './kinds.ts';
 import type {
   Change,
@@ -16,15 +17,23 @@ import { toStored, versionOf, withChange } from './object.ts';
 
 const AS_LEASEHOLD = '?fieldManager=leasehold';
 
+/** The user's own labels and annotations, which every write sets. */
+export interface LockMetadata {
+  readonly labels?: Readonly<Record<string, string>>;
+  readonly annotations?: Readonly<Record<string, string>>;
+}
+
 /** A Lease, ConfigMap or Endpoints object as a lock. */
 export class KubeLock implements Lock {
   readonly #client: KubeClient;
   readonly #name: KubeLockName;
   readonly #place: Place;
+  readonly #metadata: LockMetadata;
   readonly #collection: string;
   readonly #path: string;
 
-  constructor(client: KubeClient, name: KubeLockName, place: Place) {
+  constructor(client: KubeClient, name: KubeLockName, place: Place, metadata: LockMetadata = {}) {
+    this.#metadata = metadata;
     this.#client = client;
     this.#name = name;
     this.#place = place;
@@ -40,11 +49,9 @@ export class KubeLock implements Lock {
 
   async create(stamp: Stamp, timeoutMs?: number): Promise<WriteOutcome> {
     const { apiVersion, kind, placement } = RESOURCES[this.#name];
-    const body = withChange(
-      placement,
-      { apiVersion, kind, metadata: { name: this.#place.election } },
-      { stamp },
-    );
+    const spec = placement === 'spec' ? UNCLAIMED_SPEC : undefined;
+    const object = { apiVersion, kind, metadata: { name: this.#place.election }, spec };
+    const body = this.#labelled(withChange(placement, object, { stamp }));
     const reply = await this.#client.request({
       verb: 'create',
       path: this.#collection + AS_LEASEHOLD,
@@ -55,7 +62,7 @@ export class KubeLock implements Lock {
   }
 
   async swap(base: Stored, change: Change, timeoutMs?: number): Promise<WriteOutcome> {
-    const body = withChange(RESOURCES[this.#name].placement, base.object, change);
+    const body = this.#labelled(withChange(RESOURCES[this.#name].placement, base.object, change));
     const reply = await this.#client.request({
       verb: 'update',
       path: this.#path + AS_LEASEHOLD,
@@ -101,6 +108,13 @@ export class KubeLock implements Lock {
       ended: (failure) => watcher.ended(failure),
     });
     return stop;
+  }
+
+  #labelled(object: JsonObject): JsonObject {
+    const metadata = objectOf(object.metadata);
+    const labels = { ...objectOf(metadata.labels), ...this.#metadata.labels };
+    const annotations = { ...objectOf(metadata.annotations), ...this.#metadata.annotations };
+    return { ...object, metadata: { ...metadata, labels, annotations } };
   }
 
   #outcome(verb: string, reply: Reply): Stored | Failed {

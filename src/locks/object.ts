@@ -5,7 +5,7 @@ import {
   formatLeaseSpec,
   formatRecordAnnotation,
   parseLeaseSpec,
-  parseRecordAnnotation,
+  readRecordAnnotation,
   RECORD_ANNOTATION,
 } from './formats.ts';
 import type { Change, Stored } from './lock.ts';
@@ -15,7 +15,7 @@ export type Placement = 'spec' | 'annotation';
 
 export function versionOf(object: JsonObject): bigint | null {
   const version = textOf(objectOf(object.metadata).resourceVersion) ?? '';
-  return /^\d{1,19}$/.test(version) ? BigInt(version) : null;
+  return /^\d+$/.test(version) ? BigInt(version) : null;
 }
 
 function readRecord(
@@ -25,8 +25,10 @@ function readRecord(
 ): Pick<Stored, 'record' | 'garbage'> & { content: unknown } {
   if (placement === 'annotation') {
     const text = textOf(annotations[RECORD_ANNOTATION]);
-    const record = text === null ? null : parseRecordAnnotation(text);
-    return { record, garbage: record === null ? text : null, content: text };
+    return {
+      ...(text === null ? { record: null, garbage: null } : readRecordAnnotation(text)),
+      content: text,
+    };
   }
   const spec = objectOf(object.spec);
   const { holderIdentity, leaseDurationSeconds, acquireTime, renewTime, leaseTransitions } = spec;

@@ -215,3 +215,21 @@ describe.concurrent.for<LockName>(['leases', 'configmaps', 'endpoints', 'local']
     expect(ends).toEqual([failure]);
   });
 });
+
+test.concurrent(
+  "every write sets the user's labels and annotations, and keeps others'",
+  async ({ sandbox }) => {
+    const credentials = new Credentials(loadKubeconfig([sandbox.kubeconfig], undefined));
+    const client = new KubeClient(credentials, { timeoutMs: TIMEOUT_MS });
+    sandbox.scope.defer(() => client.close());
+    const own = { labels: { team: 'shop' }, annotations: { note: 'ours' } };
+    const lock = new KubeLock(client, 'leases', sandbox, own);
+    // fabric8 needs a duration and both times.
+    const spec = { leaseDurationSeconds: 2, acquireTime: expect.any(String), renewTime: expect.any(String) };
+    expect(stored(await lock.create(stamp('a'))).object).toMatchObject({ metadata: own, spec });
+
+    await sandbox.cluster.patch(sandbox.lockPath(), { metadata: { labels: { team: null, theirs: 'x' } } });
+    const { object } = stored(await lock.swap(stored(await lock.read()), claim('a')));
+    expect(object).toMatchObject({ metadata: { ...own, labels: { team: 'shop', theirs: 'x' } } });
+  },
+);

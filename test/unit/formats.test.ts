@@ -5,8 +5,11 @@ import {
   formatRecordAnnotation,
   parseLeaseSpec,
   parseRecordAnnotation,
+  readRecordAnnotation,
   RECORD_ANNOTATION,
+  UNCLAIMED_SPEC,
 } from '../../src/locks/formats.ts';
+import { isRelease } from '../../src/election/machine/verdict.ts';
 import { formatStamp, parseStamp, STAMP_ANNOTATION } from '../../src/locks/annotations.ts';
 import { toStored, withChange } from '../../src/locks/object.ts';
 
@@ -146,4 +149,59 @@ test('a record that is not JSON is garbage, and a stamp that is not JSON is no s
   const annotations = { [RECORD_ANNOTATION]: '{oops', [STAMP_ANNOTATION]: '{oops' };
   const stored = toStored('annotation', { metadata: { uid: 'u', resourceVersion: '1', annotations } });
   expect(stored).toMatchObject({ record: null, garbage: '{oops', stamp: null });
+});
+
+describe("other clients' records", () => {
+  const annotated = (fields: object) => JSON.stringify({ holderIdentity: 'x', ...fields });
+  const metadata = { uid: 'u', resourceVersion: '1' };
+
+  test.each([
+    [{ leaseDuration: 'PT1M' }, 60],
+    [{ leaseDuration: 'PT1H2M0.5S' }, 3721],
+    [{ leaseDuration: 45.5 }, 46],
+    [{ leaseDurationSeconds: '17.5' }, 18],
+    [{ LeaseDurationSeconds: 40 }, 40],
+    [{ leaseDurationSeconds: 15, leaseDuration: 'PT30S' }, 30],
+    [{}, 0],
+  ])('%j lasts %i s', (fields, durationSeconds) => {
+    expect(readRecordAnnotation(annotated(fields))).toMatchObject({
+      record: { durationSeconds },
+      garbage: null,
+    });
+  });
+
+  test.each([
+    { leaseDuration: 'PT1S5M' },
+    { leaseDuration: 'PT1M-30S' },
+    { leaseDuration: { seconds: 60 } },
+    { leaseDurationSeconds: 'soon' },
+    { leaseDurationSeconds: -1 },
+    { leaseDurationMinutes: 5 },
+  ])('%j is reported, and counts as an hour', (fields) => {
+    expect(readRecordAnnotation(annotated(fields))).toMatchObject({
+      record: { holder: 'x', durationSeconds: 3600 },
+      garbage: annotated(fields),
+    });
+  });
+
+  test.each(['2026-01-01T00:00:00.000000Z', '2026-01-01T01:00+01:00[Europe/Paris]', 1767225600])(
+    'the time %j is read',
+    (renewTime) => expect(parseRecordAnnotation(annotated({ renewTime }))?.renewedAt).toBe(Date.UTC(2026, 0)),
+  );
+
+  test("fabric8's release is one", () => {
+    const annotations = { [RECORD_ANNOTATION]: annotated({ holderIdentity: null, leaseDuration: 'PT1S' }) };
+    expect(isRelease(toStored('annotation', { metadata: { ...metadata, annotations } })!)).toBe(true);
+  });
+
+  test('an unclaimed Lease has no record, and is no release to a reader that finds one', () => {
+    expect(parseLeaseSpec(UNCLAIMED_SPEC)).toBeNull();
+    const asRecord = toStored('spec', { metadata, spec: { ...UNCLAIMED_SPEC, holderIdentity: '' } })!;
+    expect([asRecord.record?.holder, isRelease(asRecord)]).toEqual(['', false]);
+  });
+
+  test('a version may have any length', () => {
+    const stored = toStored('spec', { metadata: { ...metadata, resourceVersion: `1${'0'.repeat(40)}` } });
+    expect(stored?.version).toBe(10n ** 40n);
+  });
 });
