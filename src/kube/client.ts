@@ -5,12 +5,13 @@ import https from 'node:https';
 import { urlToHttpOptions } from 'node:url';
 import { formatDuration } from '../duration.ts';
 import { messageOf } from '../errors.ts';
-import { type JsonObject, parseObject, textOf } from '../json.ts';
+import type { JsonObject } from '../json.ts';
 import { limits } from '../limits.ts';
 import { VERSION } from '../version.ts';
 import type { Credentials, Material } from './credentials.ts';
-import { type Failure, failureKindOf } from '../failure.ts';
+import type { Failure } from '../failure.ts';
 import { LineReader } from './lines.ts';
+import { foreignWatch, type Reply, replyOf, targetOf, watchEventOf } from './replies.ts';
 
 const METHODS = {
   get: 'GET',
@@ -32,9 +33,7 @@ export interface Request {
   readonly timeoutMs?: number;
 }
 
-export type Reply =
-  | { readonly kind: 'ok'; readonly status: number; readonly body: JsonObject }
-  | { readonly kind: 'failed'; readonly status: number | null; readonly failure: Failure };
+export type { Reply };
 
 export interface WatchHandler {
   event(event: JsonObject): void;
@@ -56,21 +55,8 @@ function noAnswer(failure: Failure): Reply {
   return { kind: 'failed', status: null, failure };
 }
 
-function replyOf(response: IncomingMessage, text: string): Reply {
-  const status = response.statusCode ?? 0;
-  const body = parseObject(text);
-  if (status >= 200 && status < 300) {
-    if (body !== null) return { kind: 'ok', status, body };
-    return {
-      kind: 'failed',
-      status,
-      failure: { kind: 'rejected', message: 'the reply is not a JSON object' },
-    };
-  }
-  const message = `HTTP ${status} ${(textOf(body?.message) ?? text).trim().slice(0, 500)}`.trim();
-  const retryAfterMs = Number(response.headers['retry-after']) * 1000;
-  const failure = { kind: failureKindOf(status), message, ...(retryAfterMs > 0 ? { retryAfterMs } : {}) };
-  return { kind: 'failed', status, failure };
+function isAmiss({ statusCode = 0, headers }: IncomingMessage): boolean {
+  return statusCode >= 500 || (statusCode !== 429 && !headers['content-type']?.includes('json'));
 }
 
 /** One kept-alive connection for requests, which queue on it, and one more for each watch. */
@@ -116,16 +102,20 @@ export class KubeClient {
       { verb: 'watch', path: `${path}&timeoutSeconds=${seconds}` },
       (reply) => queueMicrotask(() => end(reply.kind === 'failed' ? reply.failure : null)),
       (response) => {
+        const target = targetOf(path);
         const reader = new LineReader(limits.replyBytes);
         response.socket.setKeepAlive(true, TCP_KEEP_ALIVE_MS);
-        response.on('close', () => end(null));
+        response.on('close', () => {
+          // The API server ends each line, so a body that ends in mid-line is somebody else's.
+          const rest = response.complete ? reader.unfinished.trim() : '';
+          end(rest === '' ? null : foreignWatch(rest));
+        });
         response.on('data', (chunk: Buffer) => {
           const lines = reader.push(chunk);
           if (lines === null) return end({ kind: 'rejected', message: `a watch line is ${TOO_LARGE}` });
           for (const line of lines.filter((each) => each.trim() !== '')) {
-            const event = parseObject(line);
-            if (event === null)
-              return end({ kind: 'rejected', message: 'a watch line is not a JSON object' });
+            const event = watchEventOf(target, line);
+            if (event === null) return end(foreignWatch(line));
             if (open) handler.event(event);
           }
         });
@@ -183,7 +173,7 @@ export class KubeClient {
         return;
       }
       // Behind a load balancer, a new connection may reach a healthier server.
-      if (outgoing !== undefined && (response.statusCode ?? 0) >= 500) outgoing.shouldKeepAlive = false;
+      if (outgoing !== undefined && isAmiss(response)) outgoing.shouldKeepAlive = false;
       const chunks: Buffer[] = [];
       let bytes = 0;
       response.on('data', (chunk: Buffer) => {
@@ -192,7 +182,9 @@ export class KubeClient {
         else chunks.push(chunk);
       });
       response.on('end', () => {
-        if (settle(String(response.statusCode))) done(replyOf(response, Buffer.concat(chunks).toString()));
+        if (!settle(String(response.statusCode))) return;
+        const target = targetOf(request.path, request.body);
+        done(replyOf(target, request.verb === 'list', response, Buffer.concat(chunks).toString()));
       });
     };
     const send = (material: Material): void => {

@@ -10,6 +10,11 @@ export class LineReader {
     this.#maxBytes = maxBytes;
   }
 
+  /** What has come since the last newline. */
+  get unfinished(): string {
+    return Buffer.concat(this.#parts).toString();
+  }
+
   /** The lines that this chunk completes, or null once a line is too long. */
   push(chunk: Buffer): string[] | null {
     const lines: string[] = [];

@@ -1,5 +1,6 @@
 // Rule 11: which locks `--lock auto` holds.
 import type { KubeClient } from '../kube/client.ts';
+import { lacksApi } from '../kube/discovery.ts';
 import type { Failed } from '../failure.ts';
 import { type Place, RESOURCES } from './kinds.ts';
 import { KubeLock } from './kube-lock.ts';
@@ -16,11 +17,11 @@ export interface Choice {
   readonly hidden: readonly KubeLockName[];
 }
 
-/** Only a 404 from discovery means that there is none. */
 export async function hasLeaseApi(client: KubeClient): Promise<boolean | Failed> {
-  const reply = await client.request({ verb: 'get', path: `/apis/${RESOURCES.leases.apiVersion}` });
-  if (reply.kind === 'ok' || reply.failure.kind === 'forbidden') return true;
-  if (reply.status === 404) return false;
+  const { apiVersion } = RESOURCES.leases;
+  const reply = await client.request({ verb: 'get', path: `/apis/${apiVersion}` });
+  if (reply.kind === 'ok' || reply.status === 403) return true;
+  if (reply.unknownPath && (await lacksApi(client, apiVersion))) return false;
   const message = `cannot discover the Lease API: ${reply.failure.message}`;
   return { kind: 'failed', failure: { ...reply.failure, message } };
 }

@@ -1,5 +1,6 @@
 import { type JsonObject, objectOf, textOf } from '../json.ts';
 import type { KubeClient, Reply } from '../kube/client.ts';
+import { lacksApi } from '../kube/discovery.ts';
 import { type Failed, failed, failureKindOf } from '../failure.ts';
 import { UNCLAIMED_SPEC } from './formats.ts';
 import { describeLock, type Place, RESOURCES } from './kinds.ts';
@@ -42,9 +43,10 @@ export class KubeLock implements Lock {
     this.#path = `${this.#collection}/${encodeURIComponent(place.election)}`;
   }
 
-  async read(): Promise<ReadOutcome> {
-    const reply = await this.#client.request({ verb: 'get', path: this.#path });
-    return reply.status === 404 ? { kind: 'missing', version: null } : this.#outcome('get', reply);
+  async read(timeoutMs?: number): Promise<ReadOutcome> {
+    const reply = await this.#client.request({ verb: 'get', path: this.#path, timeoutMs });
+    const missing = reply.status === 404 || (await this.#apiIsMissing(reply));
+    return missing ? { kind: 'missing', version: null } : this.#outcome('get', reply);
   }
 
   async create(stamp: Stamp, timeoutMs?: number): Promise<WriteOutcome> {
@@ -58,6 +60,11 @@ export class KubeLock implements Lock {
       body,
       timeoutMs,
     });
+    if (await this.#apiIsMissing(reply))
+      return this.#failed(
+        'create',
+        failed('rejected', 'this cluster has no Lease API: set --lock to auto or configmaps'),
+      );
     return reply.status === 409 ? { kind: 'conflict' } : this.#outcome('create', reply);
   }
 
@@ -69,9 +76,19 @@ export class KubeLock implements Lock {
       body,
       timeoutMs,
     });
-    return reply.status === 409 || reply.status === 404
-      ? { kind: 'conflict' }
-      : this.#outcome('update', reply);
+    if (reply.status === 409 || reply.status === 404) return { kind: 'conflict' };
+    const outcome = this.#outcome('update', reply);
+    // A stored change has a new version. One that has none is our own request, sent back by something on the way.
+    if (
+      outcome.kind === 'stored' &&
+      outcome.version === base.version &&
+      outcome.fingerprint !== base.fingerprint
+    )
+      return this.#failed(
+        'update',
+        failed('rejected', 'the reply is an echo of the request, and nothing was stored'),
+      );
+    return outcome;
   }
 
   /** Tries a swap that can only conflict, and as a dry run. Null if the answer does not tell. */
@@ -110,6 +127,11 @@ export class KubeLock implements Lock {
     return stop;
   }
 
+  async #apiIsMissing(reply: Reply): Promise<boolean> {
+    if (this.#name !== 'leases' || reply.kind === 'ok' || !reply.unknownPath) return false;
+    return lacksApi(this.#client, RESOURCES.leases.apiVersion);
+  }
+
   #labelled(object: JsonObject): JsonObject {
     const metadata = objectOf(object.metadata);
     const labels = { ...objectOf(metadata.labels), ...this.#metadata.labels };
@@ -120,8 +142,13 @@ export class KubeLock implements Lock {
   #outcome(verb: string, reply: Reply): Stored | Failed {
     const stored = reply.kind === 'ok' ? toStored(RESOURCES[this.#name].placement, reply.body) : null;
     if (stored !== null) return stored;
-    const { failure } =
-      reply.kind === 'failed' ? reply : failed('rejected', 'the reply has no uid or version');
+    return this.#failed(
+      verb,
+      reply.kind === 'failed' ? reply : failed('rejected', 'the reply has no uid or version'),
+    );
+  }
+
+  #failed(verb: string, { failure }: Failed): Failed {
     const message = `cannot ${verb} ${describeLock(this.#name, this.#place)}: ${failure.message}`;
     return { kind: 'failed', failure: { ...failure, message } };
   }

@@ -71,11 +71,11 @@ export interface Watcher {
 
 /**
  * Storage for one record. No call rejects, and each settles within the time-out that the lock was given. On a
- * cluster, a write's own `timeoutMs` takes the place of that.
+ * cluster, a call's own `timeoutMs` takes the place of that.
  */
 export interface Lock {
   /** The latest state, never a cached one. */
-  read(): Promise<ReadOutcome>;
+  read(timeoutMs?: number): Promise<ReadOutcome>;
   /** Makes the object with a stamp and no record (rule 2). Conflicts if it exists. */
   create(stamp: Stamp, timeoutMs?: number): Promise<WriteOutcome>;
   /** Applies the change only if the object is still `base`. A failed write may yet land (rule 7). */

@@ -78,7 +78,14 @@ export class Exchange {
   /** Answers in the API server's place, with a Status object. */
   refuse(code: number, headers: OutgoingHttpHeaders = {}): void {
     this.#head(code, { 'content-type': 'application/json', ...headers });
-    this.end(JSON.stringify(failureStatus(code)));
+    this.end(JSON.stringify(failureStatus(code, this.path)));
+  }
+
+  /** Answers as a gateway or a firewall might. */
+  answer(code: number, body: string | object, headers: OutgoingHttpHeaders = {}): void {
+    const isText = typeof body === 'string';
+    this.#head(code, { 'content-type': isText ? 'text/html' : 'application/json', ...headers });
+    this.end(isText ? body : JSON.stringify(body));
   }
 
   /** Answers 200 with one line of JSON that does not end before the client hangs up. */
@@ -126,9 +133,16 @@ function endToEnd(headers: OutgoingHttpHeaders): OutgoingHttpHeaders {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => name !== 'connection'));
 }
 
-function failureStatus(code: number) {
+function failureStatus(code: number, path = 'a watch') {
   const reason = { 403: 'Forbidden', 410: 'Expired', 429: 'TooManyRequests' }[code] ?? 'InternalError';
-  return { kind: 'Status', apiVersion: 'v1', status: 'Failure', message: `injected ${code}`, reason, code };
+  return {
+    kind: 'Status',
+    apiVersion: 'v1',
+    status: 'Failure',
+    message: `injected ${code} on ${path}`,
+    reason,
+    code,
+  };
 }
 
 /** Every given field must match. A string is looked for in the path. */
