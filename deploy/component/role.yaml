@@ -1,4 +1,4 @@
-# kustomization.yaml fills in the names in capitals.
+# The chart's Role, at its default values. kustomization.yaml fills in the names in capitals.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

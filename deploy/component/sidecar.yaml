@@ -1,3 +1,4 @@
+# The chart's sidecar, at its default values. test/deploy/one-spec.test.ts fails if the two differ.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,50 +1,18 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { load, loadAll } from 'js-yaml';
+import { load } from 'js-yaml';
 import { describe, expect } from 'vitest';
-import { sharedCluster, test } from '../harness/fixtures.ts';
-import { output, PACKAGE, ROOT, tempDir, until, writeYaml } from '../harness/index.ts';
-import { CHART, parentChart, podTools } from '../pods/tools.ts';
+import { test } from '../harness/fixtures.ts';
+import { output, PACKAGE, ROOT, until, writeYaml } from '../harness/index.ts';
+import { CHART, parentChart } from '../pods/tools.ts';
+import { create, helm, image, render, template } from './helm.ts';
 import { environment } from './kustomize.ts';
 
-const HELM = join(await podTools(), 'helm');
-const image = { repository: 'registry.example.com/leasehold' };
 const LOCKS = ['auto', 'leases', 'configmaps', 'endpoints', 'configmapsleases', 'endpointsleases'];
 const BUILT_IN = { leaderService: { enabled: true }, podDisruptionBudget: { enabled: true } };
 const EVERYTHING = { ...BUILT_IN, podMonitor: { enabled: true }, prometheusRule: { enabled: true } };
 
-interface Options {
-  chart?: string;
-  release?: string;
-  flags?: string[];
-}
-
-const helm = (args: string[]) => output(HELM, args, { env: { HOME: tempDir() } });
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
-
-function template(values: object, { chart = CHART, release = 'orders', flags = [] }: Options = {}) {
-  const file = writeYaml(chart === CHART ? { image, ...values } : values);
-  return helm(['template', release, chart, '--values', file, ...flags]);
-}
-
-async function render(values: object = {}, options?: Options) {
-  const objects: any[] = loadAll(await template(values, options)).filter(Boolean);
-  const find = (kind: string) => objects.find((object) => object.kind === kind);
-  const pod = find('Deployment')?.spec.template;
-  const containers = [...(pod?.spec.initContainers ?? []), ...(pod?.spec.containers ?? [])];
-  const [sidecar, app] = ['leasehold', 'app'].map((wanted) => containers.find(({ name }) => name === wanted));
-  const settings = sidecar?.env.filter(({ value }) => value).map(({ name, value }) => [name, value]);
-  const kinds = objects.map(({ kind }): string => kind).sort();
-  return { objects, kinds, find, pod, sidecar, app, env: Object.fromEntries(settings ?? []) };
-}
-
-/** Creates objects on the API server, which refuses any field that it does not know. */
-function create(namespace: string, objects: object[], ...flags: string[]) {
-  const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects });
-  return sharedCluster().kubectl(['create', '-n', namespace, '--validate=strict', '-f', '-', ...flags], {
-    input,
-  });
-}
 
 describe('the chart', () => {
   test('passes helm lint, and has the version of the package', async () => {

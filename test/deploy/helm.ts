@@ -1,0 +1,41 @@
+import { join } from 'node:path';
+import { loadAll } from 'js-yaml';
+import { sharedCluster } from '../harness/fixtures.ts';
+import { output, tempDir, writeYaml } from '../harness/index.ts';
+import { CHART, podTools } from '../pods/tools.ts';
+
+const HELM = join(await podTools(), 'helm');
+export const image = { repository: 'registry.example.com/leasehold' };
+
+interface Options {
+  chart?: string;
+  release?: string;
+  flags?: string[];
+}
+
+export const helm = (args: string[], env: NodeJS.ProcessEnv = { HOME: tempDir() }) =>
+  output(HELM, args, { env });
+
+export function template(values: object, { chart = CHART, release = 'orders', flags = [] }: Options = {}) {
+  const file = writeYaml(chart === CHART ? { image, ...values } : values);
+  return helm(['template', release, chart, '--values', file, ...flags]);
+}
+
+export async function render(values: object = {}, options?: Options) {
+  const objects: any[] = loadAll(await template(values, options)).filter(Boolean);
+  const find = (kind: string) => objects.find((object) => object.kind === kind);
+  const pod = find('Deployment')?.spec.template;
+  const containers = [...(pod?.spec.initContainers ?? []), ...(pod?.spec.containers ?? [])];
+  const [sidecar, app] = ['leasehold', 'app'].map((wanted) => containers.find(({ name }) => name === wanted));
+  const settings = sidecar?.env.filter(({ value }) => value).map(({ name, value }) => [name, value]);
+  const kinds = objects.map(({ kind }): string => kind).sort();
+  return { objects, kinds, find, pod, sidecar, app, env: Object.fromEntries(settings ?? []) };
+}
+
+/** Creates objects on the API server, which refuses any field that it does not know. */
+export function create(namespace: string, objects: object[], ...flags: string[]) {
+  const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects });
+  return sharedCluster().kubectl(['create', '-n', namespace, '--validate=strict', '-f', '-', ...flags], {
+    input,
+  });
+}
