@@ -14,13 +14,17 @@ election: ''
 # auto, leases, configmaps, endpoints, configmapsleases or endpointsleases. The Role follows it.
 # auto holds the Lease, and any ConfigMap or Endpoints lock of the same name. leases needs the least access.
 lock: auto
+# Labels and annotations that the sidecar puts on the lock. Never give it a label by which a GitOps tool tracks
+# its objects, such as app.kubernetes.io/instance: the tool would delete the lock.
+lockLabels: {}
+lockAnnotations: {}
 
 # Go durations. A crashed leader is replaced after leaseDuration. A leader outlives an API server outage
 # that is shorter than renewDeadline less retryPeriod.
 leaseDuration: 15s
 renewDeadline: 10s
 retryPeriod: 2s
-# How long a pod waits after claiming a lock with an unknown past. Empty: leaseDuration.
+# How long a pod waits before it leads on a lock that is new or was wiped. Empty: leaseDuration.
 newLockWait: ''
 # The longest wait for the app's holds in a handover. Empty: 20s.
 drainTimeout: ''
@@ -71,6 +75,11 @@ rbac:
   createLock: true
   # Lets the sidecar record changes of leader as Events.
   events: true
+
+# Gives requests on the lock their own queue in the API server, so that a busy app cannot delay renewals.
+# A FlowSchema has no namespace: installing one needs a cluster's administrator.
+flowSchema:
+  enabled: false
 
 # A Service that reaches only the leader. Lets the pods list and patch all pods of the namespace, to move a label.
 leaderService:

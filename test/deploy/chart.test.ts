@@ -78,10 +78,22 @@ describe('the chart', () => {
     expect([app.args[0], pod.metadata.annotations.note]).toEqual([text, text]);
   });
 
+  test("passes on the lock's labels and annotations", async () => {
+    const { env } = await render({
+      lockLabels: { team: 'payments', 'example.com/tier': '' },
+      lockAnnotations: { note: 'costs $$5 = "cheap"' },
+    });
+    expect(env.LEASEHOLD_LOCK_LABELS).toBe('example.com/tier=,team=payments');
+    // The kubelet halves each $$.
+    expect(env.LEASEHOLD_LOCK_ANNOTATIONS).toBe('note=costs $$$$5 = "cheap"');
+  });
+
   test('describes every value in docs/install.md', () => {
     const page = read(ROOT, 'docs/install.md');
     const paths = Object.entries<any>(load(read(CHART, 'values.yaml')) as object).flatMap(([name, value]) =>
-      typeof value === 'object' ? Object.keys(value).map((key) => `${name}.${key}`) : name,
+      typeof value === 'object' && Object.keys(value).length > 0
+        ? Object.keys(value).map((key) => `${name}.${key}`)
+        : name,
     );
     expect(paths.filter((path) => !page.includes(`\`${path}\``))).toEqual([]);
   });
@@ -223,6 +235,37 @@ describe('the Role', () => {
   });
 });
 
+describe('the FlowSchema', () => {
+  test("queues the account's requests on Leases with the cluster's own electors, and no others", async ({
+    sandbox,
+  }) => {
+    const { cluster, namespace } = sandbox;
+    const { objects, find } = await render(
+      { flowSchema: { enabled: true } },
+      { flags: ['--namespace', namespace] },
+    );
+    await create(namespace, objects);
+    const token = (await sandbox.kubectl(['create', 'token', 'orders'])).trim();
+    const levels = (await cluster.get('/apis/flowcontrol.apiserver.k8s.io/v1/prioritylevelconfigurations'))
+      .items;
+    const levelOf = async (method: string, path: string, as = token) => {
+      const { headers } = await cluster.request(method, path, undefined, { token: as });
+      const uid = headers['x-kubernetes-pf-prioritylevel-uid'];
+      return levels.find(({ metadata }) => metadata.uid === uid).metadata.name;
+    };
+    await until(async () => (await levelOf('PUT', sandbox.lockPath())) === 'leader-election', 'the schema');
+    expect(await levelOf('GET', sandbox.lockPath())).toBe('leader-election');
+    expect(await levelOf('GET', sandbox.lockPath('configmaps'))).toBe('workload-low');
+    expect(await levelOf('GET', sandbox.lockPath().replace(namespace, 'default'))).toBe('workload-low');
+    expect(await levelOf('GET', sandbox.lockPath(), sandbox.account.token)).toBe('workload-low');
+
+    const other = await render({ flowSchema: { enabled: true }, lock: 'configmapsleases' });
+    expect(other.find('FlowSchema').metadata.name).not.toBe(find('FlowSchema').metadata.name);
+    const [{ resourceRules }] = other.find('FlowSchema').spec.rules;
+    expect(resourceRules.flatMap(({ resources }) => resources)).toEqual(['configmaps', 'leases']);
+  });
+});
+
 describe('the PrometheusRule', () => {
   const specOf = async () =>
     (await render(EVERYTHING, { flags: ['--namespace=shop'] })).find('PrometheusRule').spec;
@@ -283,49 +326,5 @@ describe('as a dependency', () => {
     await expect(render({ leasehold }, { chart })).rejects.toThrow('set deployment.enabled to true');
     const { kinds } = await render({ leasehold: { ...leasehold, deployment: { enabled: true } } }, { chart });
     expect(kinds.filter((kind) => kind === 'Deployment')).toHaveLength(2);
-  });
-});
-
-describe('refuses', () => {
-  const defaults = Object.entries<any>(load(read(CHART, 'values.yaml')) as object);
-
-  test('an unknown value, at any level', async () => {
-    await expect(render({ typo: 1 })).rejects.toThrow("'typo' not allowed");
-    for (const [name, value] of defaults.filter(([, value]) => typeof value === 'object')) {
-      await expect(render({ [name]: { ...value, typo: 1 } }), name).rejects.toThrow("'typo' not allowed");
-    }
-  });
-
-  test.for<[object, string]>([
-    [{ image: {} }, 'Set image.repository'],
-    [{ lock: 'local' }, '/lock'],
-    [{ election: 'Orders' }, '/election'],
-    [{ leaseDuration: 15 }, '/leaseDuration'],
-    [{ retryPeriod: '2' }, '/retryPeriod'],
-    [{ appHealth: 'localhost:8080' }, '/appHealth'],
-    [{ sidecar: { listen: 'unix:/tmp/api.sock' } }, '/sidecar/listen'],
-    [{ leaseDuration: '10s' }, 'at least 1s above renewDeadline'],
-    [{ leaseDuration: '15.5s' }, 'must be whole seconds'],
-    [{ retryPeriod: '0s' }, 'retryPeriod must be at least 1ms'],
-    [{ renewDeadline: '3s' }, 'at least 2s above retryPeriod'],
-    [{ leaseDuration: '2m', renewDeadline: '1m', retryPeriod: '50s' }, 'more than 1.2 times'],
-    [{ sidecar: { metricsPort: 4040 } }, 'name the same port'],
-    [{ serviceAccount: { create: false } }, 'serviceAccount.name must'],
-    [{ podDisruptionBudget: { minAvailable: 1, maxUnavailable: 0 } }, 'Set only one of'],
-    [{ ...BUILT_IN, lock: 'endpointsleases', election: 'orders' }, 'set another leaderService.name'],
-    [{ ...BUILT_IN, app: { ports: [] } }, 'app.ports has none of that name'],
-    [{ app: { args: ['serve'] } }, 'need app.image'],
-    [{ deployment: { hostNetwork: true } }, 'set sidecar.listen to unix:'],
-    [{ deployment: { podLabels: { 'leasehold.dev/leader': 'x' } } }, 'on the leader alone'],
-    [{ sidecar: { native: false }, deployment: { terminationGracePeriodSeconds: 10 } }, 'above 10'],
-    [{ sidecar: { releaseDelay: '1m' } }, 'above 60'],
-  ])('%j', async ([values, message]) => {
-    await expect(render(values)).rejects.toThrow(message);
-  });
-
-  test('a native sidecar where Kubernetes has none', async () => {
-    await expect(render({}, { flags: ['--kube-version=1.28.9'] })).rejects.toThrow(
-      'set sidecar.native to false',
-    );
   });
 });

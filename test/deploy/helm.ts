@@ -1,4 +1,5 @@
-import { join } from 'node:path';
+import { cpSync, rmSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { sharedCluster } from '../harness/fixtures.ts';
 import { output, tempDir, writeYaml } from '../harness/index.ts';
@@ -17,7 +18,7 @@ export const helm = (args: string[], env: NodeJS.ProcessEnv = { HOME: tempDir() 
   output(HELM, args, { env });
 
 export function template(values: object, { chart = CHART, release = 'orders', flags = [] }: Options = {}) {
-  const file = writeYaml(chart === CHART ? { image, ...values } : values);
+  const file = writeYaml(basename(chart) === basename(CHART) ? { image, ...values } : values);
   return helm(['template', release, chart, '--values', file, ...flags]);
 }
 
@@ -38,4 +39,12 @@ export function create(namespace: string, objects: object[], ...flags: string[])
   return sharedCluster().kubectl(['create', '-n', namespace, '--validate=strict', '-f', '-', ...flags], {
     input,
   });
+}
+
+/** A copy of the chart that lacks some of its files. */
+export function chartWithout(...files: string[]): string {
+  const copy = join(tempDir(), basename(CHART));
+  cpSync(CHART, copy, { recursive: true });
+  for (const file of files) rmSync(join(copy, file));
+  return copy;
 }

@@ -20,3 +20,11 @@
 {{- $mounts := concat (include "leasehold.volumeMount" . | fromYamlArray) ($app.volumeMounts | default list) -}}
 {{- toYaml (list (mergeOverwrite $app (dict "name" "app" "volumeMounts" $mounts))) -}}
 {{- end -}}
+
+{{/* A sentence, if the kubelet would kill a stopping pod before drainTimeout is over. */}}
+{{- define "leasehold.drainProblem" -}}
+{{- $grace := int .Values.deployment.terminationGracePeriodSeconds -}}
+{{- if gt (include "leasehold.milliseconds" (.Values.drainTimeout | default "0s") | int64) (mul $grace 1000) -}}
+drainTimeout ({{ .Values.drainTimeout }}) is above deployment.terminationGracePeriodSeconds ({{ $grace }}), so a stopping pod would be killed while it waits for holds: lower the first or raise the second.
+{{- end -}}
+{{- end -}}

@@ -23,6 +23,13 @@ Every template takes this chart's context. From a parent chart that is .Subchart
 {{- .Values.leaderService.name | default (include "leasehold.fullname" .) -}}
 {{- end -}}
 
+{{/* For objects that have no namespace. A namespace's name has no dot, so two releases never share one. */}}
+{{- define "leasehold.clusterMetadata" -}}
+name: {{ printf "leasehold.%s.%s" .Release.Namespace (include "leasehold.fullname" .) | quote }}
+labels:
+  {{- include "leasehold.labels" . | nindent 2 }}
+{{- end -}}
+
 {{/* What the Deployment, the PodDisruptionBudget and the PodMonitor select. */}}
 {{- define "leasehold.podLabels" -}}
 leasehold.dev/instance: {{ include "leasehold.fullname" . | quote }}

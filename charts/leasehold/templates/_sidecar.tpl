@@ -78,6 +78,8 @@
 {{- $settings := dict
   "ELECTION" (include "leasehold.election" .)
   "LOCK" $values.lock
+  "LOCK_LABELS" (include "leasehold.pairs" $values.lockLabels)
+  "LOCK_ANNOTATIONS" (include "leasehold.pairs" $values.lockAnnotations)
   "LEASE_DURATION" $values.leaseDuration
   "RENEW_DEADLINE" $values.renewDeadline
   "RETRY_PERIOD" $values.retryPeriod
@@ -118,8 +120,11 @@
 {{- end }}
 {{- end -}}
 
-{{/* A Go duration in milliseconds. Date arithmetic is the only parser of them that Helm 3 has. */}}
-{{- define "leasehold.milliseconds" -}}
-{{- $start := toDate "2006" "2000" -}}
-{{- sub (mustDateModify . $start).UnixMilli $start.UnixMilli -}}
+{{/* A map as KEY=VALUE,KEY=VALUE. The kubelet reads $$ in a variable as $. */}}
+{{- define "leasehold.pairs" -}}
+{{- $pairs := list -}}
+{{- range $key, $value := . -}}
+{{- $pairs = append $pairs (printf "%s=%s" $key $value) -}}
+{{- end -}}
+{{- join "," $pairs | replace "$" "$$" -}}
 {{- end -}}

@@ -4,18 +4,53 @@
 {{- $sidecar := $values.sidecar }}
 {{- $budget := $values.podDisruptionBudget }}
 {{- $election := include "leasehold.election" . }}
-{{- $lease := include "leasehold.milliseconds" $values.leaseDuration | int64 }}
-{{- $deadline := include "leasehold.milliseconds" $values.renewDeadline | int64 }}
-{{- $retry := include "leasehold.milliseconds" $values.retryPeriod | int64 }}
 
-{{- if or (mod $lease 1000) (lt $lease (add $deadline 1000)) }}
+{{- /* The sidecar's own limits. test/deploy/refusals.test.ts holds them against it. */}}
+{{- $durations := pick $values "leaseDuration" "renewDeadline" "retryPeriod" "newLockWait" "drainTimeout" }}
+{{- $_ := set $durations "sidecar.releaseDelay" $sidecar.releaseDelay }}
+{{- range $name, $text := $durations }}
+{{- if gt (include "leasehold.nanoseconds" ($text | default "0s") | int64) (include "leasehold.nanoseconds" "24h" | int64) }}
+{{- fail (printf "%s (%s) is too long: give 24h or less." $name $text) }}
+{{- end }}
+{{- end }}
+{{- $second := 1000000000 }}
+{{- $lease := include "leasehold.nanoseconds" $values.leaseDuration | int64 }}
+{{- $deadline := include "leasehold.nanoseconds" $values.renewDeadline | int64 }}
+{{- $retry := include "leasehold.nanoseconds" $values.retryPeriod | int64 }}
+{{- if or (mod $lease $second) (lt $lease (add $deadline $second)) }}
 {{- fail (printf "leaseDuration (%s) must be whole seconds, and at least 1s above renewDeadline (%s)." $values.leaseDuration $values.renewDeadline) }}
 {{- end }}
-{{- if not $retry }}
-{{- fail "retryPeriod must be at least 1ms." }}
+{{- if lt $retry (div $second 100) }}
+{{- fail (printf "retryPeriod (%s) must be at least 10ms." $values.retryPeriod) }}
 {{- end }}
-{{- if or (lt $deadline (add $retry 2000)) (le (mul $deadline 10) (mul $retry 12)) }}
+{{- if or (lt $deadline (add $retry $second $second)) (le (mul $deadline 10) (mul $retry 12)) }}
 {{- fail (printf "renewDeadline (%s) must be at least 2s above retryPeriod (%s), and more than 1.2 times as long." $values.renewDeadline $values.retryPeriod) }}
+{{- end }}
+{{- $health := $values.appHealth | default "" }}
+{{- $healthPort := include "leasehold.portOf" $health }}
+{{- if or (gt (atoi $healthPort) 65535) (and (hasPrefix "tcp:" $health) (not $healthPort) (not (contains ":$(" $health))) }}
+{{- fail "appHealth must be http://HOST:PORT/PATH or tcp://HOST:PORT, with a port up to 65535." }}
+{{- end }}
+{{- if hasPrefix "unix:" $sidecar.listen }}
+{{- if gt (len (trimPrefix "unix:" $sidecar.listen)) 103 }}
+{{- fail "sidecar.listen is too long: the path of a socket has up to 103 bytes." }}
+{{- end }}
+{{- else if gt (include "leasehold.portOf" $sidecar.listen | atoi) 65535 }}
+{{- fail (printf "sidecar.listen (%s) needs a port up to 65535." $sidecar.listen) }}
+{{- end }}
+{{- range $key, $value := $values.lockAnnotations }}
+{{- if or (contains "," $value) (regexMatch `\$\([A-Za-z_][\w.-]*\)` $value) }}
+{{- fail (printf "lockAnnotations: the value of %s must hold no comma and no $(NAME), because the sidecar gets them all in one variable." $key) }}
+{{- end }}
+{{- end }}
+
+{{- /* NAME:TAG@DIGEST is a valid reference, and so is NAME@sha256 with the digest's digits for a tag. */}}
+{{- $repository := $values.image.repository | default "" }}
+{{- if and (regexMatch ":[^/]*$" (trimSuffix "@sha256" $repository | splitList "@" | last)) (or (contains "@" $repository) (not $values.image.digest)) }}
+{{- fail (printf "image.repository (%s) must be the name alone: move what follows it to image.tag or image.digest." $repository) }}
+{{- end }}
+{{- if and ($values.flowSchema).enabled (semverCompare "<1.29.0-0" .Capabilities.KubeVersion.Version) }}
+{{- fail (printf "flowSchema.enabled needs Kubernetes 1.29, and this is %s." .Capabilities.KubeVersion.Version) }}
 {{- end }}
 {{- if and $sidecar.native (semverCompare "<1.29.0-0" .Capabilities.KubeVersion.Version) }}
 {{- fail (printf "A native sidecar needs Kubernetes 1.29, and this is %s: set sidecar.native to false." .Capabilities.KubeVersion.Version) }}
@@ -46,6 +81,17 @@
 {{- $wait := include "leasehold.milliseconds" ($sidecar.releaseDelay | default (ternary "0s" $values.renewDeadline $sidecar.native)) | int64 }}
 {{- if le (mul $deployment.terminationGracePeriodSeconds 1000) $wait }}
 {{- fail (printf "The sidecar would be killed before it releases the lock: raise deployment.terminationGracePeriodSeconds above %d." (div $wait 1000)) }}
+{{- end }}
+{{- /* Pods do elect with this, so a release that has it already can be upgraded. NOTES.txt then warns. */}}
+{{- if .Release.IsInstall }}
+{{- with include "leasehold.drainProblem" . }}
+{{- fail . }}
+{{- end }}
+{{- end }}
+{{- $start := concat ($values.app.command | default list) ($values.app.args | default list) (list "" "") }}
+{{- $asksOwnPod := regexMatch `(?i)^\w+://([^/]*@)?(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|\$\(POD_IP\))([:/?#]|$)` $health }}
+{{- if and (has "/run/leasehold/while-leader" (slice $start 0 2)) $asksOwnPod (ne (atoi $healthPort) (int $sidecar.metricsPort)) }}
+{{- fail "Under while-leader the app runs only once its pod leads, and with appHealth the pod leads only once the app answers: remove appHealth." }}
 {{- end }}
 {{- range $values.leaderService.enabled | ternary $values.leaderService.ports list }}
 {{- $target := .targetPort }}

@@ -1,0 +1,133 @@
+// Values that could never work stop the render, and values that can work do not.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { load } from 'js-yaml';
+import { describe, expect, test } from 'vitest';
+import { readConfig } from '../../src/cli/config.ts';
+import { Settings } from '../../src/cli/flags.ts';
+import { sharedCluster } from '../harness/fixtures.ts';
+import { CHART } from '../pods/tools.ts';
+import { chartWithout, render } from './helm.ts';
+import { environment } from './kustomize.ts';
+
+const BUILT_IN = { leaderService: { enabled: true } };
+const WRAPPER = '/run/leasehold/while-leader';
+const WRAPPED = { image: 'orders:1', command: ['sh', WRAPPER, 'work'] };
+const DIGEST = `sha256:${'a'.repeat(64)}`;
+
+describe('refuses', () => {
+  const defaults = Object.entries<any>(load(readFileSync(join(CHART, 'values.yaml'), 'utf8')) as object);
+  const FREE_MAPS = ['lockLabels', 'lockAnnotations'];
+
+  test('an unknown value, at any level', async () => {
+    await expect(render({ typo: 1 })).rejects.toThrow("'typo' not allowed");
+    for (const [name, value] of defaults.filter(
+      ([name, value]) => typeof value === 'object' && !FREE_MAPS.includes(name),
+    )) {
+      await expect(render({ [name]: { ...value, typo: 1 } }), name).rejects.toThrow("'typo' not allowed");
+    }
+  });
+
+  test.for<[object, string]>([
+    [{ image: {} }, 'Set image.repository'],
+    [{ lock: 'local' }, '/lock'],
+    [{ election: 'Orders' }, '/election'],
+    [{ leaseDuration: 15 }, '/leaseDuration'],
+    [{ retryPeriod: '2' }, '/retryPeriod'],
+    [{ appHealth: 'localhost:8080' }, '/appHealth'],
+    [{ sidecar: { listen: 'unix:/tmp/api.sock' } }, '/sidecar/listen'],
+    [{ leaseDuration: '10s' }, 'at least 1s above renewDeadline'],
+    [{ leaseDuration: '15.5s' }, 'must be whole seconds'],
+    [{ retryPeriod: '0s' }, 'must be at least 10ms'],
+    [{ renewDeadline: '3s' }, 'at least 2s above retryPeriod'],
+    [{ leaseDuration: '2m', renewDeadline: '1m', retryPeriod: '50s' }, 'more than 1.2 times'],
+    [{ sidecar: { metricsPort: 4040 } }, 'name the same port'],
+    [{ serviceAccount: { create: false } }, 'serviceAccount.name must'],
+    [{ podDisruptionBudget: { minAvailable: 1, maxUnavailable: 0 } }, 'Set only one of'],
+    [{ ...BUILT_IN, lock: 'endpointsleases', election: 'orders' }, 'set another leaderService.name'],
+    [{ ...BUILT_IN, app: { ports: [] } }, 'app.ports has none of that name'],
+    [{ app: { args: ['serve'] } }, 'need app.image'],
+    [{ deployment: { hostNetwork: true } }, 'set sidecar.listen to unix:'],
+    [{ deployment: { podLabels: { 'leasehold.dev/leader': 'x' } } }, 'on the leader alone'],
+    [{ sidecar: { native: false }, deployment: { terminationGracePeriodSeconds: 10 } }, 'above 10'],
+    [{ sidecar: { releaseDelay: '1m' } }, 'above 60'],
+    [{ drainTimeout: '31s' }, 'drainTimeout (31s) is above deployment.terminationGracePeriodSeconds (30)'],
+    [{ app: WRAPPED, appHealth: 'http://localhost:8080/healthz' }, 'remove appHealth'],
+    [{ app: { image: 'a', args: [WRAPPER, 'work'] }, appHealth: 'tcp://127.0.0.1:80' }, 'remove appHealth'],
+    [{ image: { repository: 'example.com:5000/leasehold:0.1.0' } }, 'must be the name alone'],
+    [{ image: { repository: `leasehold@${DIGEST}` } }, 'must be the name alone'],
+    [{ image: { repository: `leasehold@${DIGEST}`, digest: DIGEST } }, 'must be the name alone'],
+    [{ lockLabels: { team: 'two words' } }, '/lockLabels/team'],
+    [{ lockAnnotations: { 'not a key': '' } }, 'not a key'],
+    [{ lockAnnotations: { owners: 'a,b' } }, 'the value of owners must hold no comma'],
+  ])('%j', async ([values, message]) => {
+    await expect(render(values)).rejects.toThrow(message);
+  });
+
+  test('a native sidecar where Kubernetes has none', async () => {
+    await expect(render({}, { flags: ['--kube-version=1.28.9'] })).rejects.toThrow(
+      'set sidecar.native to false',
+    );
+  });
+});
+
+describe('accepts', () => {
+  test.for<object>([
+    { image: { repository: 'localhost:5000/leasehold' } },
+    { image: { repository: 'leasehold:0.1.0', digest: DIGEST } },
+    { image: { repository: 'leasehold@sha256', tag: 'a'.repeat(64) } },
+    { app: WRAPPED, appHealth: 'tcp://database:5432' },
+    { app: { image: 'a', command: ['sh', '-c', `httpd; ${WRAPPER} work`] }, appHealth: 'tcp://localhost:80' },
+    { drainTimeout: '30s' },
+    { deployment: { terminationGracePeriodSeconds: 5 } },
+    { appHealth: null, newLockWait: null, lockLabels: null, flowSchema: null },
+  ])('%j', async (values) => {
+    expect((await render(values)).kinds).toContain('Deployment');
+  });
+
+  test('an upgrade of a release whose drainTimeout is above its grace period', async () => {
+    const { env } = await render({ drainTimeout: '1m' }, { flags: ['--is-upgrade'] });
+    expect(env.LEASEHOLD_DRAIN_TIMEOUT).toBe('1m');
+  });
+});
+
+describe('agrees with the sidecar on', () => {
+  const unchecked = { chart: chartWithout('templates/checks.yaml', 'values.schema.json') };
+  const socket = (bytes: number) => ({ sidecar: { listen: `unix:${'/run/leasehold/'.padEnd(bytes, 's')}` } });
+  const options = { kubeconfig: sharedCluster().kubeconfig() };
+  const start = ({ sidecar }) =>
+    readConfig(new Settings(options, environment(sidecar, { name: 'orders-0', namespace: 'shop' })));
+  const patient = { deployment: { terminationGracePeriodSeconds: 100_000 } };
+
+  // Each pair lies on the two sides of one limit.
+  test.for<[works: object, fails: object]>([
+    [{ retryPeriod: '10ms' }, { retryPeriod: '9.999ms' }],
+    [{ retryPeriod: '8s' }, { retryPeriod: '8.0001s' }],
+    [{ renewDeadline: '14s' }, { renewDeadline: '14.0001s' }],
+    [{ leaseDuration: '0.25m' }, { leaseDuration: '15.0001s' }],
+    [
+      { leaseDuration: '2m', renewDeadline: '1m', retryPeriod: '49.9999s' },
+      { leaseDuration: '2m', renewDeadline: '1m', retryPeriod: '50s' },
+    ],
+    [{ leaseDuration: '24h' }, { leaseDuration: '24h1s' }],
+    [{ newLockWait: '24h' }, { newLockWait: '25h' }],
+    [
+      { ...patient, drainTimeout: '24h' },
+      { ...patient, drainTimeout: '25h' },
+    ],
+    [
+      { ...patient, sidecar: { releaseDelay: '24h' } },
+      { ...patient, sidecar: { releaseDelay: '25h' } },
+    ],
+    [{ appHealth: 'http://localhost' }, { appHealth: 'tcp://localhost' }],
+    [{ appHealth: 'tcp://[::1]:80' }, { appHealth: 'tcp://[::1]' }],
+    [{ appHealth: 'http://localhost:65535/a:70000' }, { appHealth: 'http://localhost:65536/' }],
+    [{ sidecar: { listen: ':65535' } }, { sidecar: { listen: ':65536' } }],
+    [socket(103), socket(104)],
+  ])('%j, but not %j', async ([works, fails]) => {
+    expect(start(await render(works)).subject.election).toBe('orders-leader');
+    const forced = await render(fails, unchecked);
+    expect(() => start(forced)).toThrow(/LEASEHOLD_|--[a-z]/);
+    await expect(render(fails)).rejects.toThrow(/checks\.yaml|schema/);
+  });
+});
