@@ -1,4 +1,5 @@
 # The chart's sidecar, at its default values. test/deploy/one-spec.test.ts fails if the two differ.
+# kustomize ignores the kind and the name of a patch that has a target.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -72,4 +73,4 @@ spec:
               readOnly: true
       volumes:
         - name: leasehold
-          emptyDir: { medium: Memory, sizeLimit: 1Mi }
+          emptyDir: { medium: Memory, sizeLimit: 8Mi }

@@ -2,7 +2,7 @@ apiVersion: builtin
 kind: PatchTransformer
 metadata:
   name: writable-mount
-target: { kind: Deployment }
+target: { group: apps, annotationSelector: leasehold.dev/election }
 patch: |
   apiVersion: apps/v1
   kind: Deployment

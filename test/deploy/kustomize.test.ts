@@ -216,16 +216,68 @@ describe('deploy/component', () => {
     expect(podOf(objects).sidecar.env).toContainEqual({ name: 'LEASEHOLD_LOCK', value: 'leases' });
   });
 
-  test('names what a Deployment lacks', async () => {
-    const unnamed = app('orders', ({ metadata }) => delete metadata.annotations);
-    await expect(buildApp(unnamed)).rejects.toThrow(/leasehold\.dev\/election.*is missing/);
-    const anonymous = app('orders', ({ spec }) => delete spec.template.spec.serviceAccountName);
-    await expect(buildApp(anonymous)).rejects.toThrow(/serviceAccountName.*is missing/);
+  test.for(['Deployment', 'StatefulSet', 'DaemonSet'])(
+    'serves a %s that names no account',
+    async (kind, { sandbox }) => {
+      const files = app('orders', (workload) => {
+        workload.kind = kind;
+        delete workload.spec.template.spec.serviceAccountName;
+      });
+      files.kustomization.components.push(
+        '../deploy/component/leases-only',
+        '../deploy/component/leader-label',
+      );
+      await apply(join(workspace({ app: files }), 'app'), sandbox.namespace);
+      await leaseAccess(sandbox.namespace, 'default', 'orders-leader');
+
+      const stored = JSON.parse(await sandbox.kubectl(['get', kind, 'orders', '--output=json']));
+      const { sidecar, containers, serviceAccountName } = podOf([stored]);
+      expect(serviceAccountName).toBeUndefined();
+      expect(containers[1].volumeMounts).toEqual([MOUNT]);
+      expect(sidecar.volumeMounts[0].readOnly).toBeUndefined();
+      expect(environment(sidecar, { name: 'orders-0', namespace: 'shop' })).toMatchObject({
+        LEASEHOLD_ELECTION: 'orders-leader',
+        LEASEHOLD_LOCK: 'leases',
+        LEASEHOLD_LEADER_LABEL: 'leasehold.dev/leader=orders-leader',
+      });
+    },
+  );
+
+  test('leaves alone a workload without the annotation, and what refers to the one with it', async () => {
+    const database = app('database', (workload) => {
+      workload.kind = 'StatefulSet';
+      delete workload.metadata.annotations;
+    }).deployment;
+    const scaler = {
+      apiVersion: 'autoscaling/v2',
+      kind: 'HorizontalPodAutoscaler',
+      metadata: { name: 'orders' },
+      spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'orders' } },
+    };
+    const files = { ...app('orders'), database, scaler };
+    files.kustomization.resources.push('database.yaml', 'scaler.yaml');
+    const kustomization = {
+      namePrefix: 'prod-',
+      resources: ['../app'],
+      components: ['../deploy/component/leader-label'],
+      replicas: [{ name: 'orders', count: 5 }],
+    };
+    const objects = await build(join(workspace({ app: files, prod: { kustomization } }), 'prod'));
+    const find = (wanted: string) => objects.find(({ kind }) => kind === wanted);
+    expect(find('StatefulSet')).toEqual({ ...database, metadata: { name: 'prod-database' } });
+    expect(find('Deployment').metadata).toEqual({ ...files.deployment.metadata, name: 'prod-orders' });
+    expect(find('Deployment').spec.replicas).toBe(5);
+    expect(find(scaler.kind).spec.scaleTargetRef.name).toBe('prod-orders');
   });
 
-  test('refuses to put two Deployments into one election', async () => {
+  test('names the annotation, if no workload has it', async () => {
+    const unnamed = app('orders', ({ metadata }) => delete metadata.annotations);
+    await expect(buildApp(unnamed)).rejects.toThrow(/nothing selected.*annotated-leasehold\.dev\/election/);
+  });
+
+  test('refuses to put two workloads into one election', async () => {
     const files = { ...app('orders'), second: app('billing').deployment };
     files.kustomization.resources.push('second.yaml');
-    await expect(buildApp(files)).rejects.toThrow(/multiple matches for selector Deployment/);
+    await expect(buildApp(files)).rejects.toThrow(/multiple matches.*annotated-leasehold\.dev\/election/);
   });
 });

@@ -29,7 +29,7 @@ export function overlay(settings: object): string {
 }
 
 export function podOf(objects: any[]) {
-  const { spec } = objects.find(({ kind }) => kind === 'Deployment').spec.template;
+  const { spec } = objects.find(({ spec }) => spec?.template).spec.template;
   return { ...spec, sidecar: spec.initContainers.find(({ name }) => name === 'leasehold') };
 }
 

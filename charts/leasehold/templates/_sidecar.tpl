@@ -51,7 +51,7 @@
 - name: leasehold
   emptyDir:
     medium: Memory
-    sizeLimit: 1Mi
+    sizeLimit: 8Mi
 {{- end -}}
 
 {{/* For the volumeMounts of an app that reads the sidecar's files or uses its socket. */}}

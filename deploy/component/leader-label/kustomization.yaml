@@ -9,7 +9,7 @@ patches:
       - op: add
         path: /rules/-
         value: { apiGroups: [''], resources: [pods], verbs: [list, patch] }
-  - target: { kind: Deployment }
+  - target: { group: apps, annotationSelector: leasehold.dev/election }
     patch: |
       apiVersion: apps/v1
       kind: Deployment
@@ -26,10 +26,11 @@ patches:
 
 replacements:
   - source:
-      kind: Deployment
+      # The main component gave it this name for a moment.
+      name: workload-annotated-leasehold.dev/election
       fieldPath: metadata.annotations.[leasehold.dev/election]
     targets:
-      - select: { kind: Deployment }
+      - select: { group: apps, annotationSelector: leasehold.dev/election }
         fieldPaths:
           - spec.template.spec.initContainers.[name=leasehold].env.[name=LEASEHOLD_LEADER_LABEL].value
         options: { delimiter: '=', index: 1 }

@@ -8,7 +8,7 @@ patches:
     patch: |
       - { op: test, path: /rules/1/resources/1, value: endpoints }
       - { op: remove, path: /rules/1 }
-  - target: { kind: Deployment }
+  - target: { group: apps, annotationSelector: leasehold.dev/election }
     patch: |
       apiVersion: apps/v1
       kind: Deployment
