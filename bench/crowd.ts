@@ -73,12 +73,17 @@ class Candidate {
         return change.record === undefined && !linesUp ? base : real.swap(base, change);
       },
     };
-    this.elector = new Elector({ subject, timings: TIMINGS, openLock: () => lock });
-    this.elector.command({ type: 'locks', names: [kind], obstacle: null });
+    this.elector = new Elector({
+      subject,
+      timings: TIMINGS,
+      openLock: () => lock,
+      onListenerError: console.error,
+    });
+    this.elector.command({ type: 'locks', names: [kind], lockError: null });
   }
 
   get inLine(): boolean {
-    return this.elector.views().some(({ view }) => view?.kind === 'stored' && view.next === this.#id);
+    return this.elector.locks().some(({ view }) => view?.kind === 'stored' && view.next === this.#id);
   }
 
   /** As after SIGKILL, the API server hears no more of it. */
@@ -180,10 +185,8 @@ export class OurCrowd implements Crowd {
   async #join(election: number): Promise<void> {
     this.stage.assertOpen();
     const member = new Candidate(this.stage, this.#credentials, `${this.name}-${election}`, this.habits);
-    let spell: bigint | null = null;
-    member.elector.subscribe(({ token }) => {
-      if (token === null || token === spell) return;
-      spell = token;
+    member.elector.subscribe((changes) => {
+      if (!changes.some(({ type }) => type === 'began')) return;
       this.spells++;
       this.#news.emit('spell');
     });

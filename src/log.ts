@@ -1,6 +1,5 @@
 import pino from 'pino';
 import { parseObject } from './json.ts';
-import { AFTER_HANDOVER_MS } from './pacer.ts';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 export const LOG_FORMATS = ['json', 'text'] as const;
@@ -8,7 +7,7 @@ export type LogLevel = (typeof LOG_LEVELS)[number];
 export type LogFormat = (typeof LOG_FORMATS)[number];
 
 type Level = Exclude<LogLevel, 'silent'>;
-export type Log = Record<Level, (...line: [message: string] | [fields: object, message: string]) => void>;
+export type Log = Pick<pino.Logger, Level>;
 
 const MAX_BACKLOG_BYTES = 1024 * 1024;
 const MAX_FLUSH_MS = 1000;
@@ -21,36 +20,17 @@ function asText(line: string): string {
   return `${String(time)} ${String(level).toUpperCase().padEnd(5)} ${message}${pairs.join('')}\n`;
 }
 
-/**
- * Logs to standard error. A reader that stalls loses lines, and never delays a renewal. Routine lines are
- * written a moment late, with their true time: formatting them at once would slow a handover.
- */
+/** Logs to standard error. A reader that stalls loses lines, and never delays a renewal. */
 export function createLog(level: LogLevel, format: LogFormat): { log: Log; flush: () => Promise<void> } {
   const out = process.stderr.on('error', () => {});
   const write = (line: string): void => {
     if (out.writableLength < MAX_BACKLOG_BYTES) out.write(format === 'text' ? asText(line) : line);
   };
   const formatters = { level: (label: string) => ({ level: label }) };
-  const logger = pino({ level, base: null, timestamp: false, formatters }, { write });
-
-  const waiting: (() => void)[] = [];
-  const drain = (): void => waiting.splice(0).forEach((emit) => emit());
-  const at =
-    (severity: Level): Log[Level] =>
-    (...line) => {
-      const now = Date.now();
-      const [fields, message] = line.length === 1 ? [{}, line[0]] : line;
-      waiting.push(() => logger[severity]({ time: new Date(now).toISOString(), ...fields }, message));
-      if (severity === 'warn' || severity === 'error') drain();
-      else if (waiting.length === 1) setTimeout(drain, AFTER_HANDOVER_MS);
-    };
-  process.on('exit', drain);
-
   return {
-    log: { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') },
+    log: pino({ level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, { write }),
     flush: () =>
       new Promise((resolve) => {
-        drain();
         setTimeout(resolve, MAX_FLUSH_MS).unref();
         out.write('', () => resolve());
       }),

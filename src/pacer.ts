@@ -20,9 +20,9 @@ export class Pacer {
     return this.#running;
   }
 
-  /** Runs the job after the delay, unless a run is under way or planned. */
-  nudge(delayMs: number = 0): void {
-    if (this.#running === null && this.#timer === undefined) this.#plan(delayMs);
+  /** Runs the job soon, unless a run is under way or planned. */
+  nudge(): void {
+    if (this.#running === null && this.#timer === undefined) this.#plan(0);
   }
 
   stop(): void {
@@ -47,6 +47,3 @@ export class Pacer {
     if (delayMs !== null) this.#plan(delayMs);
   }
 }
-
-/** How long side jobs let a handover have the CPU and the API server to itself. */
-export const AFTER_HANDOVER_MS = 50;

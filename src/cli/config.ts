@@ -1,13 +1,11 @@
 // Flags to a validated configuration of the sidecar.
 import { hostname } from 'node:os';
-import type { Subject } from '../election/status.ts';
-import type { Timings } from '../election/machine/types.ts';
 import { UsageError } from '../errors.ts';
-import { LOG_FORMATS, LOG_LEVELS, type LogFormat, type LogLevel } from '../log.ts';
-import type { Address } from '../http/listen.ts';
+import { LOG_FORMATS, LOG_LEVELS } from '../log.ts';
 import type { LabelTarget } from '../outputs/pod-label.ts';
+import type { Config } from '../sidecar/config.ts';
 import type { FlagName, Setting, Settings } from './flags.ts';
-import { podNamespace, readTarget, type Store } from './target.ts';
+import { podNamespace, readTarget } from './target.ts';
 import { readTimings } from './timings.ts';
 import {
   durationMs,
@@ -19,21 +17,6 @@ import {
   objectName,
   plainText,
 } from './values.ts';
-
-export interface Config {
-  readonly subject: Subject;
-  readonly store: Store;
-  readonly timings: Timings;
-  /** Null: until the last `validUntil`. */
-  readonly releaseDelayMs: number | null;
-  readonly listen: Address;
-  readonly metricsListen: Address;
-  readonly stateDir: string | null;
-  readonly appHealth: URL | null;
-  readonly leaderLabel: LabelTarget | null;
-  readonly logLevel: LogLevel;
-  readonly logFormat: LogFormat;
-}
 
 export function readConfig(settings: Settings): Config {
   const optional = <T>(name: FlagName, read: (setting: Setting) => T): T | null => {

@@ -15,10 +15,11 @@ import { type Finding, findingLines } from '../inspect/finding.ts';
 import { type Sighting, storedOf } from '../inspect/sighting.ts';
 import { print } from '../inspect/text.ts';
 import { hasLeaseApi, LEGACY_LOCKS } from '../locks/auto.ts';
-import { type Config, readConfig } from './config.ts';
+import type { Config } from '../sidecar/config.ts';
+import { readConfig } from './config.ts';
 import type { Settings } from './flags.ts';
 import { clusterLocks, connect, localLocks, patientSurvey } from '../inspect/locks.ts';
-import type { Store } from './target.ts';
+import type { Store } from '../locks/store.ts';
 
 type LocalStore = Extract<Store, { lock: 'local' }>;
 

@@ -1,17 +1,12 @@
 // Which election a command is about, and where its locks are kept.
-import { lstatSync, mkdirSync, mkdtempSync, rmdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { codeOf, EnvironmentError, messageOf, quote, UsageError } from '../errors.ts';
-import type { ClusterAccess } from '../kube/access.ts';
+import { UsageError } from '../errors.ts';
 import { findClusterAccess, inPod, serviceAccountNamespace } from '../kube/config.ts';
-import { LOCK_KINDS, type LockKind, type Place } from '../locks/kinds.ts';
+import { LOCK_KINDS, type Place } from '../locks/kinds.ts';
+import type { Store } from '../locks/store.ts';
 import type { Setting, Settings } from './flags.ts';
 import { keyword, namespaceName, objectName, plainText } from './values.ts';
-
-export type Store =
-  | { readonly lock: 'local'; readonly dir: string; readonly isDefaultDir: boolean }
-  | { readonly lock: Exclude<LockKind, 'local'>; readonly access: ClusterAccess };
 
 export interface Target extends Place {
   readonly store: Store;
@@ -66,21 +61,4 @@ export function readTarget(settings: Settings): Target {
     namespace: namespace ?? namespaceName({ from: "the context's namespace", text: ofContext ?? 'default' }),
     store,
   };
-}
-
-/** Makes the local lock's folder, and fails if it cannot be trusted or written. */
-export function prepareLocalDir({ dir, isDefaultDir }: Extract<Store, { lock: 'local' }>): void {
-  try {
-    mkdirSync(dir, { recursive: true, mode: isDefaultDir ? 0o700 : 0o777 });
-    // Anybody can make a folder of that name under the temp dir.
-    const owner = lstatSync(dir).uid;
-    if (isDefaultDir && owner !== (process.getuid?.() ?? owner))
-      throw new Error('it belongs to another user');
-    rmdirSync(mkdtempSync(join(dir, '.check-')));
-  } catch (error) {
-    const cause = codeOf(error) ?? messageOf(error);
-    throw new EnvironmentError(
-      `cannot keep the local lock in ${quote(dir)} (${cause}): give --local-dir a writable folder`,
-    );
-  }
 }

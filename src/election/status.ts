@@ -1,5 +1,5 @@
 import { type Instant, msLeft, wallDeadline } from '../clock.ts';
-import type { Standing, StateName } from './standing.ts';
+import type { Summary, StateName } from './machine/summary.ts';
 
 /** Who is speaking. */
 export interface Subject {
@@ -26,27 +26,46 @@ export interface Status {
 }
 
 /** Whole milliseconds for which the gate stays open; 0 if it is shut. Rule 1: asked anew for every answer. */
-export function validForMs({ state, deadline }: Standing, now: Instant): number {
+export function validForMs({ state, deadline }: Summary, now: Instant): number {
   return state === 'leader' && deadline !== null ? Math.max(0, msLeft(deadline, now)) : 0;
 }
 
-export function statusAt(subject: Subject, standing: Standing, now: Instant): Status {
-  const leftMs = validForMs(standing, now);
+export function statusAt(subject: Subject, summary: Summary, now: Instant): Status {
+  const leftMs = validForMs(summary, now);
   const isLeader = leftMs > 0;
-  const lapsed = standing.state === 'leader' && !isLeader;
-  const deadline = isLeader ? standing.deadline : null;
+  const lapsed = summary.state === 'leader' && !isLeader;
+  const deadline = isLeader ? summary.deadline : null;
   return {
     election: subject.election,
     namespace: subject.namespace,
-    lock: standing.lock,
+    lock: summary.lock,
     identity: subject.identity,
     isLeader,
-    state: lapsed ? 'unknown' : standing.state,
-    reason: lapsed ? 'the last renewal has run out' : standing.reason,
-    holder: isLeader ? subject.identity : standing.rival,
-    holderAddress: isLeader ? subject.address : standing.rivalAddress,
-    token: isLeader ? String(standing.token) : null,
+    state: lapsed ? 'unknown' : summary.state,
+    reason: lapsed ? 'the last renewal has run out' : summary.reason,
+    holder: isLeader ? subject.identity : summary.otherHolder,
+    holderAddress: isLeader ? subject.address : summary.otherHolderAddress,
+    token: isLeader ? String(summary.token) : null,
     validUntil: deadline === null ? null : new Date(wallDeadline(deadline, now)).toISOString(),
     validForMs: isLeader ? leftMs : null,
+  };
+}
+
+/** The document that an app reads from its hold. */
+export interface Held {
+  readonly token: string;
+  readonly heldForMs: number;
+  readonly heldUntil: string;
+  readonly draining: boolean;
+}
+
+/** A hold is protected until the spell's deadline, even after the gate has shut for a handover. */
+export function heldAt({ state, token, deadline }: Summary, now: Instant): Held | null {
+  if (deadline === null || msLeft(deadline, now) <= 0) return null;
+  return {
+    token: String(token),
+    heldForMs: msLeft(deadline, now),
+    heldUntil: new Date(wallDeadline(deadline, now)).toISOString(),
+    draining: state === 'draining',
   };
 }

@@ -14,20 +14,21 @@ export function createApp(): FastifyInstance {
     bodyLimit: limits.requestBodyBytes,
     exposeHeadRoutes: false,
     schemaController: { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } },
-    frameworkErrors: (error, _request, reply) => sendError(reply.hijack().raw, 400, error.message),
+    frameworkErrors: (error, _request, reply) =>
+      sendError(reply.header('cache-control', 'no-store'), 400, error.message),
   });
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, _body, done) => done(null));
-  app.addHook('onRequest', (request, _reply, done) => {
+  app.addHook('onRequest', (request, reply, done) => {
+    reply.header('cache-control', 'no-store');
     // fastify would refuse a malformed type, and no route reads the body.
     if (request.method === 'POST') delete request.raw.headers['content-type'];
     done();
   });
   app.setErrorHandler((error: FastifyError, _request, reply) => {
     const tooLarge = `the body is over the limit of ${limits.requestBodyBytes} bytes: send none`;
-    reply.raw.shouldKeepAlive = false;
     sendError(
-      reply.hijack().raw,
+      reply.header('connection', 'close'),
       error.statusCode ?? 500,
       error.statusCode === 413 ? tooLarge : error.message,
     );
@@ -35,10 +36,8 @@ export function createApp(): FastifyInstance {
   app.setNotFoundHandler((request, reply) => {
     const [url = ''] = request.url.split('?');
     const method = ['GET', 'POST'].find((each) => app.hasRoute({ method: each, url }));
-    const response = reply.hijack().raw;
-    if (method === undefined) return sendError(response, 404, `there is no route ${quote(url)} on this port`);
-    response.setHeader('allow', method);
-    sendError(response, 405, `${url} does not take ${request.method}: use ${method}`);
+    if (method === undefined) return sendError(reply, 404, `there is no route ${quote(url)} on this port`);
+    sendError(reply.header('allow', method), 405, `${url} does not take ${request.method}: use ${method}`);
   });
   return app;
 }

@@ -1,4 +1,4 @@
-// Binds a handler to its addresses, within the limits on connections and request size.
+// Binds an app to its addresses, within the limits on connections and request size.
 import { chmod, lstat, unlink } from 'node:fs/promises';
 import {
   createServer,
@@ -9,10 +9,11 @@ import {
 } from 'node:http';
 import { connect, type ListenOptions } from 'node:net';
 import type { Duplex } from 'node:stream';
+import type { FastifyInstance } from 'fastify';
 import { codeOf, EnvironmentError, messageOf } from '../errors.ts';
 import { limits } from '../limits.ts';
 import { LIVENESS_URL } from './probes.ts';
-import { JSON_TYPE, sendTooMany } from './respond.ts';
+import { JSON_TYPE, tooMany } from './respond.ts';
 
 /** An empty host is every address. */
 export type Address =
@@ -21,7 +22,7 @@ export type Address =
 
 export interface Listener {
   readonly addresses: readonly string[];
-  close(): void;
+  stop(): void;
 }
 
 const RECEIVE_TIMEOUT_MS = 10_000;
@@ -51,6 +52,11 @@ function refuseMalformed(error: Error, socket: Duplex): void {
   socket.destroy();
 }
 
+function refuseSurplus(response: ServerResponse): void {
+  response.writeHead(429, { 'content-type': JSON_TYPE, 'cache-control': 'no-store', connection: 'close' });
+  response.end(JSON.stringify({ message: tooMany(limits.connections, 'connections') }));
+}
+
 const pipelined = new WeakMap<Duplex, number>();
 
 /** Node reads all that a client pipelines before any timer runs, which could keep a renewal waiting. */
@@ -78,7 +84,7 @@ function bind(handler: RequestListener, where: ListenOptions): Promise<Server> {
     // Only newcomers are refused, so a flood cannot take the app's own connection.
     if (connections > limits.connections && surplus.has(request.socket)) {
       // A failed liveness probe would send SIGTERM to a sound leader, beside its running app.
-      if (request.url !== LIVENESS_URL) return sendTooMany(response, limits.connections, 'connections');
+      if (request.url !== LIVENESS_URL) return refuseSurplus(response);
       response.shouldKeepAlive = false;
     }
     handler(request, response);
@@ -134,12 +140,13 @@ async function bindAll(address: Address, handler: RequestListener): Promise<Serv
   }
 }
 
-export async function listen(flag: string, address: Address, handler: RequestListener): Promise<Listener> {
+export async function listen(flag: string, address: Address, app: FastifyInstance): Promise<Listener> {
+  await app.ready();
   try {
-    const servers = await bindAll(address, handler);
+    const servers = await bindAll(address, (request, response) => app.routing(request, response));
     return {
       addresses: servers.map((server) => formatAddress(boundAddress(server))),
-      close: () => servers.forEach((server) => server.close()),
+      stop: () => servers.forEach((server) => server.close()),
     };
   } catch (error) {
     const cause = codeOf(error) === 'EADDRINUSE' ? 'it is already in use' : messageOf(error);

@@ -1,35 +1,16 @@
-import type { ServerResponse } from 'node:http';
+import type { FastifyReply } from 'fastify';
 
 export const JSON_TYPE = 'application/json; charset=utf-8';
 
-export function sendText(
-  response: ServerResponse,
-  status: number,
-  type: string,
-  body: string,
-  bytes: number = Buffer.byteLength(body),
-): void {
-  response.writeHead(status, [
-    'content-type',
-    type,
-    'cache-control',
-    'no-store',
-    'content-length',
-    `${bytes}`,
-  ]);
-  response.end(body);
+export function sendError(reply: FastifyReply, status: number, message: string): void {
+  reply.code(status).send({ message });
 }
 
-export function sendJson(response: ServerResponse, status: number, document: object): void {
-  sendText(response, status, JSON_TYPE, JSON.stringify(document));
+export function tooMany(limit: number, what: string): string {
+  return `the limit of ${limit} open ${what} is reached: close some first`;
 }
 
-export function sendError(response: ServerResponse, status: number, message: string): void {
-  sendJson(response, status, { message });
-}
-
-/** Closing the connection keeps a refused client from holding on to one. */
-export function sendTooMany(response: ServerResponse, limit: number, what: string): void {
-  response.shouldKeepAlive = false;
-  sendError(response, 429, `the limit of ${limit} open ${what} is reached: close some first`);
+/** Closing the connection keeps a refused client from keeping one. */
+export function sendTooMany(reply: FastifyReply, limit: number, what: string): void {
+  sendError(reply.header('connection', 'close'), 429, tooMany(limit, what));
 }

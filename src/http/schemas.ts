@@ -1,5 +1,5 @@
 // The routes of the app's API. Queries are checked against these schemas, and the OpenAPI description is made from them.
-import { STATES } from '../election/standing.ts';
+import { STATES } from '../election/machine/summary.ts';
 import { LOCK_KINDS } from '../locks/kinds.ts';
 
 export interface Parameter {

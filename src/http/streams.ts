@@ -1,16 +1,18 @@
 // The answers that stay open: event streams, holds and long polls.
 import type { ServerResponse } from 'node:http';
-import { msLeft, wallDeadline } from '../clock.ts';
-import type { Elector } from '../election/elector.ts';
+import type { FastifyReply } from 'fastify';
+import type { Status } from '../election/status.ts';
+import type { Election } from '../election/view.ts';
 import { limits } from '../limits.ts';
-import { sendJson, sendTooMany } from './respond.ts';
+import { sendTooMany } from './respond.ts';
 
-export function gateIsOpen(leftMs: number, forMs: number): boolean {
-  return leftMs > 0 && leftMs >= forMs;
+export function gateIsOpen({ validForMs }: Status, forMs: number): boolean {
+  return validForMs !== null && validForMs >= forMs;
 }
 
 /** Keeps at most one socket buffer for a reader that lags, and gives it the newest event when it is back. */
-function eventWriter(response: ServerResponse, name: string, data: () => object | null): () => void {
+function eventWriter(reply: FastifyReply, name: string, data: () => object | null): () => void {
+  const response = reply.hijack().raw;
   let missed = false;
   let last = '';
   const write = (): void => {
@@ -35,70 +37,58 @@ function eventWriter(response: ServerResponse, name: string, data: () => object 
 }
 
 export class Streams {
-  readonly #elector: Elector;
+  readonly #election: Election;
   readonly #events = new Set<() => void>();
   readonly #holds = new Set<() => void>();
   readonly #polls = new Set<() => void>();
   #ending = false;
 
-  constructor(elector: Elector) {
-    this.#elector = elector;
-    elector.subscribe(() => this.#update());
+  constructor(election: Election) {
+    this.#election = election;
+    election.subscribe(() => this.#update());
   }
 
-  events(response: ServerResponse): void {
+  events(reply: FastifyReply): void {
     if (this.#events.size >= limits.eventStreams)
-      return sendTooMany(response, limits.eventStreams, 'event streams');
-    const write = eventWriter(response, 'status', () => (this.#ending ? null : this.#elector.status()));
-    this.#keep(this.#events, response, write);
+      return sendTooMany(reply, limits.eventStreams, 'event streams');
+    const write = eventWriter(reply, 'status', () => (this.#ending ? null : this.#election.status()));
+    this.#keep(this.#events, reply.raw, write);
   }
 
-  hold(response: ServerResponse): void {
-    if (this.#holds.size >= limits.holds) return sendTooMany(response, limits.holds, 'holds');
-    const elector = this.#elector;
-    const hold = elector.hold();
+  hold(reply: FastifyReply): void {
+    if (this.#holds.size >= limits.holds) return sendTooMany(reply, limits.holds, 'holds');
+    const hold = this.#election.hold();
     if (hold === null) {
-      const status = elector.status();
-      return sendJson(response, 503, {
-        ...status,
-        message: `only the leader grants holds: ${status.reason}`,
-      });
+      const status = this.#election.status();
+      return void reply
+        .code(503)
+        .send({ ...status, message: `only the leader grants holds: ${status.reason}` });
     }
-    const write = eventWriter(response, 'held', () => {
-      const now = elector.clock();
-      const { token, deadline, state } = elector.standing(now);
-      if (token !== hold.token || deadline === null || msLeft(deadline, now) <= 0) return null;
-      return {
-        token: String(token),
-        heldForMs: msLeft(deadline, now),
-        heldUntil: new Date(wallDeadline(deadline, now)).toISOString(),
-        draining: state === 'draining',
-      };
-    });
-    this.#keep(this.#holds, response, write, hold.close);
+    const write = eventWriter(reply, 'held', () => hold.read());
+    this.#keep(this.#holds, reply.raw, write, () => hold.close());
   }
 
   /** Answers 200 as soon as the gate is open for `forMs`, or 503 after `waitMs`. */
-  poll(response: ServerResponse, forMs: number, waitMs: number): void {
-    if (this.#polls.size >= limits.longPolls) return sendTooMany(response, limits.longPolls, 'long polls');
+  poll(reply: FastifyReply, forMs: number, waitMs: number): void {
+    if (this.#polls.size >= limits.longPolls) return sendTooMany(reply, limits.longPolls, 'long polls');
     const answer = (last: boolean): void => {
-      if (response.writableEnded) return;
-      const status = this.#elector.status();
-      const open = gateIsOpen(status.validForMs ?? 0, forMs);
+      if (reply.sent) return;
+      const status = this.#election.status();
+      const open = gateIsOpen(status, forMs);
       // Reading the status can take in a lapse, which comes back here.
-      if ((open || last) && !response.writableEnded) sendJson(response, open ? 200 : 503, status);
+      if ((open || last) && !reply.sent) reply.code(open ? 200 : 503).send(status);
     };
     const timer = setTimeout(() => answer(true), waitMs);
     this.#keep(
       this.#polls,
-      response,
+      reply.raw,
       () => answer(this.#ending),
       () => clearTimeout(timer),
     );
   }
 
   /** Gives every open answer its last word. */
-  end(): void {
+  stop(): void {
     this.#ending = true;
     this.#update();
   }

@@ -1,7 +1,7 @@
 // `--app-health`: campaign only after a pass, and hand over after three failures in a row.
 import http from 'node:http';
 import { connect } from 'node:net';
-import type { Elector } from '../election/elector.ts';
+import type { Commandable } from '../election/view.ts';
 import { messageOf } from '../errors.ts';
 import type { Log } from '../log.ts';
 import { Pacer } from '../pacer.ts';
@@ -28,11 +28,11 @@ function probe(url: URL, timeoutMs: number): Promise<string | null> {
 }
 
 /** Call it before the election is given its locks. */
-export function startAppHealth(url: URL, elector: Elector, log: Log): Pacer {
-  const { retryPeriodMs } = elector.timings;
+export function startAppHealth(url: URL, election: Commandable, log: Log): Pacer {
+  const { retryPeriodMs } = election.timings;
   let healthy: boolean | null = null;
   let failures = 0;
-  elector.command({ type: 'app-health', healthy: false });
+  election.command({ type: 'app-health', healthy: false });
 
   const pacer = new Pacer(async () => {
     const startedAt = performance.now();
@@ -41,11 +41,11 @@ export function startAppHealth(url: URL, elector: Elector, log: Log): Pacer {
     if (problem === null && healthy !== true) {
       healthy = true;
       log.info('the app is healthy');
-      elector.command({ type: 'app-health', healthy });
+      election.command({ type: 'app-health', healthy });
     } else if (failures === FAILURES_TO_HAND_OVER) {
       healthy = false;
       log.warn(`the app has failed its health check ${failures} times in a row: ${problem}`);
-      elector.command({ type: 'app-health', healthy });
+      election.command({ type: 'app-health', healthy });
     }
     return Math.max(0, startedAt + retryPeriodMs - performance.now());
   });

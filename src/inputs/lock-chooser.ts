@@ -1,5 +1,5 @@
 // Tells the election what `--lock auto` finds: at start, and every lease duration while it holds a lock (rule 11).
-import type { Elector } from '../election/elector.ts';
+import { type Commandable, includes } from '../election/view.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Failure } from '../failure.ts';
 import { chooseLocks } from '../locks/auto.ts';
@@ -8,20 +8,20 @@ import type { Log } from '../log.ts';
 import { Pacer } from '../pacer.ts';
 
 export function startLockChooser(
-  elector: Elector,
+  election: Commandable,
   client: KubeClient,
   log: Log,
   onFailure: (failure: Failure) => void,
 ): Pacer {
-  const { subject, timings } = elector;
+  const { subject, timings } = election;
   let held: readonly KubeLockName[] = [];
-  let obstacle: string | null = null;
+  let lockError: string | null = null;
   let failure: Failure | null = null;
   let saidHidden = false;
-  const holding = (): boolean => ['leader', 'waiting'].includes(elector.standing().state);
+  const holding = (): boolean => ['leader', 'waiting'].includes(election.status().state);
 
   const pacer = new Pacer(async () => {
-    if (held.length > 0 && obstacle === null && !holding()) return null;
+    if (held.length > 0 && lockError === null && !holding()) return null;
     const choice = await chooseLocks(client, subject, held);
     if (choice.kind === 'failed') {
       if (held.length > 0) return timings.leaseDurationMs;
@@ -30,7 +30,7 @@ export function startLockChooser(
         failure = choice.failure;
         log.warn({ failure: failure.kind }, failure.message);
       }
-      elector.command({ type: 'locks', names: [], obstacle: failure.message });
+      election.command({ type: 'locks', names: [], lockError: failure.message });
       onFailure(failure);
       return Math.max(
         timings.retryPeriodMs,
@@ -43,16 +43,16 @@ export function startLockChooser(
         `--lock auto may not read ${choice.hidden.join(' or ')}, so it cannot notice a legacy lock: grant get on them, or set --lock ${choice.names.join('') || 'leases'}`,
       );
     }
-    if (choice.obstacle !== null && choice.obstacle !== obstacle) log.error(choice.obstacle);
+    if (choice.obstacle !== null && choice.obstacle !== lockError) log.error(choice.obstacle);
     if (choice.names.length > Math.max(1, held.length)) {
       log.info({ lock: choice.names.join('') }, 'found a legacy lock: holding it beside the Lease');
     }
-    ({ names: held, obstacle } = choice);
-    elector.command({ type: 'locks', names: held, obstacle });
+    ({ names: held, obstacle: lockError } = choice);
+    election.command({ type: 'locks', names: held, lockError });
     return timings.leaseDurationMs;
   });
-  elector.subscribe(({ state }) => {
-    if (state === 'leader' || state === 'waiting') pacer.nudge();
+  election.subscribe((changes) => {
+    if (includes(changes, 'state-changed') && holding()) pacer.nudge();
   });
   void pacer.now();
   return pacer;

@@ -9,6 +9,7 @@ import { LEGACY_LOCKS } from '../locks/auto.ts';
 import type { Place } from '../locks/kinds.ts';
 import { KubeLock } from '../locks/kube-lock.ts';
 import { LocalLock } from '../locks/local-lock.ts';
+import type { Watcher } from '../locks/lock.ts';
 
 const TIMEOUT_MS = 10_000;
 const EXPLAIN_AFTER_MS = 3000;
@@ -23,8 +24,16 @@ export function clusterLocks(client: KubeClient, place: Place): Locks {
   return new Map(names.map((name) => [name, new KubeLock(client, name, place)]));
 }
 
+/** A watch of the local lock would make its folder, so it is refused, and the observer polls. */
+class PolledLocalLock extends LocalLock {
+  override watch(watcher: Watcher): () => void {
+    queueMicrotask(() => watcher.ended({ kind: 'forbidden', message: 'an observer polls the local lock' }));
+    return () => {};
+  }
+}
+
 export function localLocks(dir: string, place: Place): Locks {
-  return new Map([['local', new LocalLock(dir, place, TIMEOUT_MS)]]);
+  return new Map([['local', new PolledLocalLock(dir, place, TIMEOUT_MS)]]);
 }
 
 /** A survey that tells a person at a terminal why it takes a while. */

@@ -1,11 +1,9 @@
-// What an onlooker can tell about a lock. Like a candidate, it trusts only its own clock (rule 4).
+// What an observer can tell about a lock. Like a candidate, it trusts only its own clock (rule 4).
 import type { MonoMs } from '../clock.ts';
 import { isRelease } from '../election/machine/verdict.ts';
+import { FALLBACK_DURATION_MS } from '../election/observer.ts';
 import type { Failure } from '../failure.ts';
 import { currentStamp, type LockName, type Snapshot, type Stored } from '../locks/lock.ts';
-
-/** For a record that gives none: client-go's usual duration. */
-const FALLBACK_DURATION_MS = 15_000;
 
 export type LockCondition =
   | 'renewing'

@@ -2,7 +2,7 @@
 // queue, so that none lands after the gate has been shut (rule 8).
 import { chmod, mkdir, unlink } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import type { Elector } from '../election/elector.ts';
+import type { ElectionView } from '../election/view.ts';
 import { codeOf, EnvironmentError, messageOf, quote } from '../errors.ts';
 import type { Log } from '../log.ts';
 import { Pacer } from '../pacer.ts';
@@ -11,16 +11,16 @@ import { installScripts } from './scripts/install.ts';
 
 export class StateFiles {
   readonly #dir: string;
-  readonly #elector: Elector;
+  readonly #election: ElectionView;
   readonly #log: Log;
   readonly #pacer = new Pacer(() => this.#sync());
   /** The files that may say yes: an earlier process's too, until they are reset. */
   readonly #mayBeOpen = new Set(['leader', 'status.json']);
   #failing = false;
 
-  constructor(dir: string, elector: Elector, log: Log) {
+  constructor(dir: string, election: ElectionView, log: Log) {
     this.#dir = resolve(dir);
-    this.#elector = elector;
+    this.#election = election;
     this.#log = log;
   }
 
@@ -37,15 +37,19 @@ export class StateFiles {
   async start(): Promise<void> {
     await this.#atStart(async () => {
       await this.#write();
-      await installScripts(this.#dir, this.#elector.timings);
+      await installScripts(this.#dir, this.#election.timings);
     });
-    this.#elector.subscribe(() => void this.#pacer.now());
+    this.#election.subscribe(() => void this.#pacer.now());
   }
 
   /** Brings the files up to date, and tells whether none of them says yes. */
   async settle(): Promise<boolean> {
     await this.#pacer.now();
     return this.#mayBeOpen.size === 0;
+  }
+
+  async stop(): Promise<void> {
+    await this.settle();
   }
 
   async #atStart(work: () => Promise<unknown>): Promise<void> {
@@ -67,12 +71,12 @@ export class StateFiles {
     } catch (error) {
       if (!this.#failing) this.#log.error(`cannot update the files in the state dir: ${messageOf(error)}`);
       this.#failing = true;
-      return this.#elector.timings.retryPeriodMs;
+      return this.#election.timings.retryPeriodMs;
     }
   }
 
   async #write(): Promise<void> {
-    const status = this.#elector.status();
+    const status = this.#election.status();
     const document = `${JSON.stringify({ ...status, validForMs: undefined })}\n`;
     if (status.validUntil !== null) {
       this.#mayBeOpen.add('leader').add('status.json');

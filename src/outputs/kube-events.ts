@@ -1,10 +1,10 @@
 // Kubernetes Events, as client-go writes them. Best effort: one attempt each.
 import type { CoreV1Event } from '@kubernetes/client-node';
-import type { Elector } from '../election/elector.ts';
+import type { ElectionView } from '../election/view.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isKubeLock, RESOURCES } from '../locks/kinds.ts';
 import type { Log } from '../log.ts';
-import { AFTER_HANDOVER_MS, Pacer } from '../pacer.ts';
+import { Pacer } from '../pacer.ts';
 
 const MAX_BACKLOG = 16;
 
@@ -13,22 +13,21 @@ type EventBody = Omit<CoreV1Event, 'firstTimestamp' | 'lastTimestamp'> &
   Record<'firstTimestamp' | 'lastTimestamp', string>;
 
 export class KubeEvents {
-  readonly #elector: Elector;
+  readonly #election: ElectionView;
   readonly #client: KubeClient;
   readonly #log: Log;
   readonly #backlog: EventBody[] = [];
   readonly #pacer = new Pacer(() => this.#send());
 
-  constructor(elector: Elector, client: KubeClient, log: Log) {
-    this.#elector = elector;
+  constructor(election: ElectionView, client: KubeClient, log: Log) {
+    this.#election = election;
     this.#client = client;
     this.#log = log;
-    let spell: bigint | null = null;
-    elector.subscribe(({ token }) => {
-      if (token === spell) return;
-      if (spell !== null) this.#record('stopped leading');
-      if (token !== null) this.#record('became leader');
-      spell = token;
+    election.subscribe((changes) => {
+      for (const { type } of changes) {
+        if (type === 'began') this.#record('became leader');
+        if (type === 'ended') this.#record('stopped leading');
+      }
     });
   }
 
@@ -38,9 +37,9 @@ export class KubeEvents {
   }
 
   #record(what: string): void {
-    const { election, namespace, identity } = this.#elector.subject;
+    const { election, namespace, identity } = this.#election.subject;
     const time = new Date(Date.now()).toISOString().replace(/\.\d+Z$/, 'Z');
-    for (const { name, view } of this.#elector.views()) {
+    for (const { name, view } of this.#election.locks()) {
       if (!isKubeLock(name) || view?.kind !== 'stored' || this.#backlog.length >= MAX_BACKLOG) continue;
       const { apiVersion, kind } = RESOURCES[name];
       this.#backlog.push({
@@ -58,11 +57,11 @@ export class KubeEvents {
         lastTimestamp: time,
       });
     }
-    this.#pacer.nudge(AFTER_HANDOVER_MS);
+    void this.#pacer.now();
   }
 
   async #send(): Promise<null> {
-    const path = `/api/v1/namespaces/${this.#elector.subject.namespace}/events?fieldManager=leasehold`;
+    const path = `/api/v1/namespaces/${this.#election.subject.namespace}/events?fieldManager=leasehold`;
     for (let body = this.#backlog.shift(); body !== undefined; body = this.#backlog.shift()) {
       const reply = await this.#client.request({ verb: 'create', path, body });
       if (reply.kind === 'failed') this.#log.debug(`cannot record an Event: ${reply.failure.message}`);

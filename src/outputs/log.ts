@@ -1,8 +1,7 @@
 // The log of the election: it speaks on a change, and is silent otherwise.
 import { formatDuration } from '../duration.ts';
-import type { Elector } from '../election/elector.ts';
-import type { Subject } from '../election/status.ts';
-import type { Notice, Timings } from '../election/machine/types.ts';
+import { type ElectionView, includes } from '../election/view.ts';
+import type { Notice } from '../election/machine/types.ts';
 import { quote } from '../errors.ts';
 import type { FailureKind } from '../failure.ts';
 import { roleRules } from '../kube/permissions.ts';
@@ -17,7 +16,7 @@ const EXPIRY_CAUSES = {
   waiting: 'its past has not been waited out',
 } as const;
 
-export function logNotice(log: Log, subject: Subject, timings: Timings, notice: Notice): void {
+function logNotice(log: Log, { subject, timings }: ElectionView, notice: Notice): void {
   const lock = describeLock(notice.lock, subject);
   switch (notice.kind) {
     case 'twin':
@@ -51,27 +50,34 @@ export function logNotice(log: Log, subject: Subject, timings: Timings, notice: 
   }
 }
 
-export function logChanges(log: Log, elector: Elector): void {
-  let said = '';
+export function logChanges(log: Log, election: ElectionView): void {
+  /** The kinds that this run of failures has been warned of. */
   const failures = new Set<FailureKind>();
-  elector.subscribe(({ state, reason, rival, token, lock, failure }) => {
-    if (failure !== null && !failures.has(failure.kind)) {
-      failures.add(failure.kind);
-      log.warn({ failure: failure.kind }, failure.message);
-    } else if (failure === null && failures.size > 0) {
-      failures.clear();
-      log.info('requests succeed again');
-    }
-    // A failure's words can differ with every attempt, and the warning above has given them.
+  let said = '';
+  const logState = (): void => {
+    const { state, reason, holder, token, lock } = election.status();
+    // A failure's words can differ with every attempt, and its warning has given them.
     const news = JSON.stringify([
       state,
-      state === 'unknown' && failure !== null ? '' : reason,
-      rival,
-      `${token}`,
+      state === 'unknown' && failures.size > 0 ? '' : reason,
+      holder,
+      token,
     ]);
-    if (news === said) return;
+    if (news !== said) log.info({ state, holder, token: token ?? undefined, lock }, `${state}: ${reason}`);
     said = news;
-    const holder = state === 'leader' ? elector.subject.identity : rival;
-    log.info({ state, holder, token: token?.toString(), lock }, `${state}: ${reason}`);
+  };
+  election.subscribe((changes) => {
+    for (const change of changes) {
+      if (change.type === 'notice') logNotice(log, election, change.notice);
+      if (change.type === 'request-failed' && !failures.has(change.failure.kind)) {
+        failures.add(change.failure.kind);
+        log.warn({ failure: change.failure.kind }, change.failure.message);
+      }
+      if (change.type === 'requests-recovered') {
+        failures.clear();
+        log.info('requests succeed again');
+      }
+    }
+    if (includes(changes, 'began', 'holder-changed', 'state-changed')) logState();
   });
 }

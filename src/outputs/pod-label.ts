@@ -1,6 +1,6 @@
 // `--leader-label`: a routing hint on the leader's pod. Nothing here can affect the election.
 import { createHash } from 'node:crypto';
-import type { Elector } from '../election/elector.ts';
+import { type ElectionView, includes } from '../election/view.ts';
 import { type JsonObject, listOf, objectOf, textOf } from '../json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Failure } from '../failure.ts';
@@ -31,7 +31,7 @@ export function labelPermissions(namespace: string): Permission[] {
 
 export class PodLabel {
   readonly #target: LabelTarget;
-  readonly #elector: Elector;
+  readonly #election: ElectionView;
   readonly #client: KubeClient;
   readonly #log: Log;
   readonly #pods: string;
@@ -43,20 +43,17 @@ export class PodLabel {
   #mayBeSet = true;
   #failing = false;
 
-  constructor(target: LabelTarget, elector: Elector, client: KubeClient, log: Log) {
+  constructor(target: LabelTarget, election: ElectionView, client: KubeClient, log: Log) {
     this.#target = target;
-    this.#elector = elector;
+    this.#election = election;
     this.#client = client;
     this.#log = log;
     this.#pods = `/api/v1/namespaces/${target.namespace}/pods`;
     this.#markKey = `leasehold.dev/label-${createHash('sha256').update(target.key).digest('hex').slice(0, 8)}`;
-    this.#mark = `${elector.subject.namespace}/${elector.subject.election}`;
+    this.#mark = `${election.subject.namespace}/${election.subject.election}`;
 
-    let spell: bigint | null = null;
-    elector.subscribe(({ state, token }) => {
-      const present = state === 'leader' ? token : null;
-      if (present !== spell) void this.#pacer.now();
-      spell = present;
+    election.subscribe((changes) => {
+      if (includes(changes, 'began', 'draining', 'ended')) void this.#pacer.now();
     });
     void this.#pacer.now();
   }
@@ -67,11 +64,11 @@ export class PodLabel {
   }
 
   #leading(): boolean {
-    return this.#elector.status().isLeader;
+    return this.#election.status().isLeader;
   }
 
   async #sync(): Promise<number | null> {
-    const { retryPeriodMs, leaseDurationMs } = this.#elector.timings;
+    const { retryPeriodMs, leaseDurationMs } = this.#election.timings;
     const leading = this.#leading();
     const failure = await (leading ? this.#take() : this.#clearOwn());
     if (failure !== null && !this.#failing) {
@@ -86,17 +83,20 @@ export class PodLabel {
     return leading ? RECHECK_LEASE_DURATIONS * leaseDurationMs : null;
   }
 
-  async #list(selector: 'labelSelector' | 'fieldSelector', value: string): Promise<JsonObject[] | Failure> {
-    const path = `${this.#pods}?${selector}=${encodeURIComponent(value)}`;
+  async #list(
+    selection: 'labelSelection' | 'fieldSelection',
+    value: string,
+  ): Promise<JsonObject[] | Failure> {
+    const path = `${this.#pods}?${selection}=${encodeURIComponent(value)}`;
     const reply = await this.#client.request({ verb: 'list', path, accept: METADATA_ONLY });
     if (reply.kind === 'failed') return reply.failure;
     return listOf(reply.body.items).map((item) => objectOf(objectOf(item).metadata));
   }
 
-  /** Another value under our key is the pod's own, perhaps part of its selector, and is never touched. */
+  /** Another value under our key is the pod's own, perhaps part of its selection, and is never touched. */
   async #label(set: boolean): Promise<Failure | null> {
     const { key, value, pod } = this.#target;
-    const found = await this.#list('fieldSelector', `metadata.name=${pod}`);
+    const found = await this.#list('fieldSelection', `metadata.name=${pod}`);
     if (!Array.isArray(found)) return found;
     const present = textOf(objectOf(found[0]?.labels)[key]);
     if (present !== null && present !== value) {
@@ -116,7 +116,7 @@ export class PodLabel {
   async #take(): Promise<Failure | null> {
     const { key, value, pod } = this.#target;
     this.#mayBeSet = true;
-    const found = await this.#list('labelSelector', `${key}=${value}`);
+    const found = await this.#list('labelSelection', `${key}=${value}`);
     if (!Array.isArray(found)) return found;
 
     const labelled = found.filter(({ annotations }) => objectOf(annotations)[this.#markKey] === this.#mark);

@@ -1,5 +1,5 @@
 // Readiness, and the log line that names missing permissions.
-import type { Elector } from '../election/elector.ts';
+import type { ElectionView } from '../election/view.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Failed } from '../failure.ts';
 import { isAllowed, type Permission, roleRules } from '../kube/permissions.ts';
@@ -12,28 +12,34 @@ import { Pacer } from '../pacer.ts';
 
 /** Ready once the locks have been read and may be updated, and from then on. It never depends on leading. */
 export class Readiness {
-  readonly #elector: Elector;
+  readonly #election: ElectionView;
   readonly #client: KubeClient | null;
   readonly #log: Log;
   readonly #pacer = new Pacer(() => this.#check());
+  #informed = false;
   #ready = false;
   #refused = false;
   #said = '';
 
   /** The client is null for the local lock, which has no permissions. */
-  constructor(elector: Elector, client: KubeClient | null, log: Log) {
-    this.#elector = elector;
+  constructor(election: ElectionView, client: KubeClient | null, log: Log) {
+    this.#election = election;
     this.#client = client;
     this.#log = log;
-    elector.subscribe(({ informed, state, failure }) => {
-      if (state === 'leader' || (informed && client === null)) this.#ready = true;
-      if (failure?.kind === 'forbidden') this.refused();
-      else if (informed && !this.#ready) this.#pacer.nudge();
+    election.subscribe((changes) => {
+      for (const change of changes) {
+        if (change.type === 'informed') this.#informed = true;
+        if (change.type === 'began' || (this.#informed && client === null)) this.#ready = true;
+        if (change.type === 'request-failed' && change.failure.kind === 'forbidden') this.refused();
+      }
+      if (this.#informed && !this.#ready) this.#pacer.nudge();
     });
   }
 
-  get ready(): boolean {
-    return this.#ready;
+  /** Null once ready. */
+  problem(): string | null {
+    if (this.#ready) return null;
+    return `the lock is not yet known to be readable and writable (${this.#election.status().reason})`;
   }
 
   /** A request got 403: find out all that is missing, and say so. */
@@ -47,14 +53,13 @@ export class Readiness {
   }
 
   async #check(): Promise<number | null> {
-    const { retryPeriodMs, leaseDurationMs } = this.#elector.timings;
+    const { retryPeriodMs, leaseDurationMs } = this.#election.timings;
     if (this.#ready && !this.#refused) return null;
-    const names = this.#elector.views().map(({ name }) => name);
+    const names = this.#election.locks().map(({ name }) => name);
     const locks: KubeLockName[] = names.length > 0 ? names.filter(isKubeLock) : ['leases'];
-    const { informed } = this.#elector.standing();
 
     const barred = await this.#missing(locks, ['update']);
-    if (barred?.length === 0 && informed) this.#ready = true;
+    if (barred?.length === 0 && this.#informed) this.#ready = true;
     if (this.#refused || (barred !== null && barred.length > 0)) {
       this.#refused = false;
       this.#report(await this.#missing(locks, LOCK_VERBS));
@@ -72,11 +77,11 @@ export class Readiness {
     const missing: Permission[] = [];
     for (const lock of locks) {
       for (const verb of verbs) {
-        const permission = lockPermission(lock, verb, this.#elector.subject);
+        const permission = lockPermission(lock, verb, this.#election.subject);
         let allowed: boolean | Failed | null = await isAllowed(this.#client, permission);
         // Some clusters take access reviews away, and readiness must not then come to depend on leading.
         if (typeof allowed !== 'boolean' && verb === 'update') {
-          allowed = await new KubeLock(this.#client, lock, this.#elector.subject).mayUpdate();
+          allowed = await new KubeLock(this.#client, lock, this.#election.subject).mayUpdate();
         }
         if (typeof allowed !== 'boolean') return null;
         if (!allowed) missing.push(permission);
@@ -88,12 +93,12 @@ export class Readiness {
   #report(missing: Permission[] | null): void {
     if (missing === null) return;
     const exists = new Set<string>();
-    for (const { name, view } of this.#elector.views()) if (view?.kind === 'stored') exists.add(name);
+    for (const { name, view } of this.#election.locks()) if (view?.kind === 'stored') exists.add(name);
     const needed = missing.filter(({ verb, resource }) => verb !== 'create' || !exists.has(resource));
     const blocks = needed.some(({ verb }) => verb !== 'list' && verb !== 'watch');
     const names = blocks ? needed.map(({ verb, resource }) => `${verb} ${resource}`).join(', ') : '';
     if (blocks && names !== this.#said) {
-      const { namespace } = this.#elector.subject;
+      const { namespace } = this.#election.subject;
       this.#log.error(
         `missing permissions (${names}): add to a Role in namespace ${namespace} the rules [${roleRules(needed).join(', ')}]`,
       );

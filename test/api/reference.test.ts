@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { FLAGS, type Flag, RETIRED_FLAGS } from '../../src/cli/flags.ts';
-import { STATES } from '../../src/election/standing.ts';
+import { STATES } from '../../src/election/machine/summary.ts';
 import { limits } from '../../src/limits.ts';
 import { DOCUMENTS, ROUTES } from '../../src/http/schemas.ts';
 import { test } from '../harness/fixtures.ts';

@@ -63,21 +63,15 @@ export const MUTATIONS = [
   ),
   m(6, 'no wait for an unknown past', 'campaign.ts', 'mustWait ? me.newLockWaitMs : 0', '0'),
   // Counting the wait from the send is no mutation: by rule 2, a claim lands only on a record that is older.
-  m(
-    6,
-    'a waiting claimant releases',
-    'release.ts',
-    'tenure.waitMs > 0 && now.mono < tenure.clearAt',
-    'false',
-  ),
+  m(6, 'a waiting claimant releases', 'release.ts', 'unservedWaitMs(tenure) > 0', 'false'),
   m(
     6,
     "a waiting claimant's record is short",
     'campaign.ts',
-    'Math.max(me.leaseDurationMs, tenure.waitMs)',
+    'Math.max(me.leaseDurationMs, waitMs)',
     'me.leaseDurationMs',
   ),
-  m(6, 'a waiting claimant restores', 'campaign.ts', ' || !lastWrite.clear', ''),
+  m(6, 'a waiting claimant restores', 'campaign.ts', ' || !lastWrite.afterWait', ''),
   m(
     6,
     'a lapsed leader restores',
@@ -95,7 +89,13 @@ export const MUTATIONS = [
   ),
   m(8, 'holds are not waited for', 'spell.ts', 'spell.holds > 0', 'false'),
   m(8, 'a gate that stays open is ignored', 'step.ts', "event.all ? 'shut' : 'stuck'", "'shut'"),
-  m(8, "an ended spell's promise is forgotten", 'release.ts', '!due(turn, state.promisedUntil) || ', ''),
+  m(
+    8,
+    "an ended spell's promise is forgotten",
+    'release.ts',
+    '!dueOrWake(turn, state.promisedUntil) || ',
+    '',
+  ),
   m(
     9,
     'the token is the transition count',
@@ -131,7 +131,7 @@ export const MUTATIONS = [
     11,
     'a legacy lock that appears leaves the gate open',
     'step.ts',
-    'added.length > 0 || obstacle !== null',
+    'added.length > 0 || lockError !== null',
     'false',
   ),
 ];

@@ -1,6 +1,6 @@
 // Drives the real state machine on a simulated host, and plays the app that reads its gate.
 import { msLeft } from '../../src/clock.ts';
-import { type Standing, standingOf } from '../../src/election/standing.ts';
+import { type Summary, summaryOf } from '../../src/election/machine/summary.ts';
 import { validForMs } from '../../src/election/status.ts';
 import { initialState, step } from '../../src/election/machine/step.ts';
 import type { Candidate, Effect, Event } from '../../src/election/machine/types.ts';
@@ -19,7 +19,7 @@ export class SimulatedSidecar implements Process {
   readonly #host: Host;
   readonly #onExit: () => void;
   readonly #watches = new Map<LockName, () => void>();
-  #standing: Standing;
+  #summary: Summary;
   #timerAt = Infinity;
   #gateStuck = false;
   #firstDeadline = Infinity;
@@ -30,10 +30,10 @@ export class SimulatedSidecar implements Process {
     const { member } = host;
     this.#host = host;
     this.#onExit = onExit;
-    this.me = { ...member, id: `${member.name}${++host.starts}`, address: null, luck: host.random.next() };
+    this.me = { ...member, id: `${member.name}${++host.starts}`, address: null, jitter: host.random.next() };
     this.locks = member.locks;
-    this.#standing = standingOf(this.me, this.state, 0);
-    this.dispatch({ type: 'locks', names: member.locks, obstacle: null });
+    this.#summary = summaryOf(this.me, this.state, 0);
+    this.dispatch({ type: 'locks', names: member.locks, lockError: null });
   }
 
   leads() {
@@ -50,12 +50,12 @@ export class SimulatedSidecar implements Process {
 
   findLegacyLock() {
     if (this.locks.includes('configmaps')) return;
-    this.dispatch({ type: 'locks', names: ['configmaps', ...this.locks], obstacle: null });
+    this.dispatch({ type: 'locks', names: ['configmaps', ...this.locks], lockError: null });
   }
 
   /** As when `auto` finds two legacy locks. */
-  obstruct(obstacle: string | null) {
-    this.dispatch({ type: 'locks', names: this.locks, obstacle });
+  obstruct(lockError: string | null) {
+    this.dispatch({ type: 'locks', names: this.locks, lockError });
   }
 
   hold(forMs: number) {
@@ -85,14 +85,14 @@ export class SimulatedSidecar implements Process {
     if (event.type === 'locks') this.locks = event.names;
     const now = host.now();
     const { state, effects, wakeAt } = step(this.me, this.state, event, now);
-    const before = this.#standing;
+    const before = this.#summary;
     this.state = state;
-    this.#standing = standingOf(this.me, state, now.mono);
-    const { state: name, token, deadline } = this.#standing;
+    this.#summary = summaryOf(this.me, state, now.mono);
+    const { state: name, token, deadline } = this.#summary;
     if (timeline.lines && (name !== before.state || token !== before.token)) {
       timeline.say(
         this.me.id,
-        name === 'leader' ? `LEADER with token ${token}` : `${name}: ${this.#standing.reason}`,
+        name === 'leader' ? `LEADER with token ${token}` : `${name}: ${this.#summary.reason}`,
       );
     }
     if (name === 'leader' && deadline !== before.deadline) referee.lastLedAt = timeline.now;
@@ -124,18 +124,18 @@ export class SimulatedSidecar implements Process {
 
   /** Tells the referee what the outputs would say now. */
   #read(): 'lapsed' | null {
-    const standing = this.#standing;
-    const { token, deadline } = standing;
+    const summary = this.#summary;
+    const { token, deadline } = summary;
     if (token === null || deadline === null) return (this.#openToken = null);
     const { member, world } = this.#host;
     const now = this.#host.now();
     if (token === this.#heldToken && msLeft(deadline, now) > 0) {
       world.referee.promise(this.me.id, 'hold', this.locks, msLeft(deadline, now) / member.clockRate);
     }
-    const leftMs = validForMs(standing, now);
+    const leftMs = validForMs(summary, now);
     if (leftMs === 0) {
       this.#openToken = null;
-      return standing.state === 'leader' ? 'lapsed' : null;
+      return summary.state === 'leader' ? 'lapsed' : null;
     }
     if (token !== this.#openToken) {
       world.referee.opened(this.me.id, this.locks, token);
@@ -172,6 +172,8 @@ export class SimulatedSidecar implements Process {
         const all = !this.#gateStuck;
         return host.later(this, 0.2, () => this.dispatch({ type: 'gates-shut', token: effect.token, all }));
       }
+      case 'spell-ended':
+        return;
       case 'notice':
         return host.world.timeline.say(id, `notes: ${effect.notice.kind}`);
     }

@@ -1,5 +1,5 @@
 // One candidate's state machine, stepped by hand: a test answers each request itself.
-import { standingOf } from '../../src/election/standing.ts';
+import { summaryOf } from '../../src/election/machine/summary.ts';
 import { statusAt } from '../../src/election/status.ts';
 import { initialState, step } from '../../src/election/machine/step.ts';
 import type { Candidate, Effect, Event, Notice } from '../../src/election/machine/types.ts';
@@ -50,18 +50,18 @@ export class HandDriven {
       newLockWaitMs: L,
       drainTimeoutMs: 20_000,
     };
-    this.me = { ...timings, identity: 'a', id: 'a1', address: null, luck: 0.5, ...me };
+    this.me = { ...timings, identity: 'a', id: 'a1', address: null, jitter: 0.5, ...me };
     const names = Object.keys(found) as LockName[];
     for (const name of names) {
       if (found[name] !== null)
         this.storage.put('', name, { ...EMPTY, record: recordOf(''), ...found[name] });
     }
-    this.tell({ type: 'locks', names, obstacle: null });
+    this.tell({ type: 'locks', names, lockError: null });
   }
 
   get status() {
     const subject = { election: 'e', namespace: 'n', identity: this.me.identity, address: null };
-    return statusAt(subject, standingOf(this.me, this.state, this.now.mono), this.now);
+    return statusAt(subject, summaryOf(this.me, this.state, this.now.mono), this.now);
   }
 
   stored(lock: LockName = 'leases') {
@@ -75,7 +75,8 @@ export class HandDriven {
     for (const effect of effects) {
       this.sent.push(effect);
       if (effect.type === 'notice') this.notices.push(effect.notice.kind);
-      else if (effect.type !== 'watch' && effect.type !== 'shut-gates') this.request = effect;
+      else if (effect.type === 'read' || effect.type === 'create' || effect.type === 'swap')
+        this.request = effect;
     }
     return this;
   }

@@ -328,7 +328,7 @@ describe('rule 10: two locks', () => {
 test('rule 11: a legacy lock that appears shuts the gate until it is held too', () => {
   const a = leader();
   a.storage.put('', 'configmaps', { record: recordOf(''), stamp: null, next: null });
-  expect(a.tell({ type: 'locks', names: ['configmaps', 'leases'], obstacle: null }).status.isLeader).toBe(
+  expect(a.tell({ type: 'locks', names: ['configmaps', 'leases'], lockError: null }).status.isLeader).toBe(
     false,
   );
   expect(a.serve().status).toMatchObject({ isLeader: true, lock: 'configmapsleases' });
@@ -385,8 +385,8 @@ describe('rule 14: one follower is next in line', () => {
     expect([a.status.isLeader, a.stored()?.next]).toEqual([true, null]);
   });
 
-  test.each([[0], [0.5], [0.999]])('with luck %d, the others try after 25 to 225 ms', (luck) => {
-    const a = follower({ next: 'c1' }, { luck }).sees(released);
+  test.each([[0], [0.5], [0.999]])('with jitter %d, the others try after 25 to 225 ms', (jitter) => {
+    const a = follower({ next: 'c1' }, { jitter }).sees(released);
     expect(a.run(24).status.isLeader).toBe(false);
     expect(a.run(201).status.isLeader).toBe(true);
   });

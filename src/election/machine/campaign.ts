@@ -2,15 +2,16 @@
 import type { Change, LeaderRecord, Stamp, Stored } from '../../locks/lock.ts';
 import { after, msLeft } from '../../clock.ts';
 import { deferenceMs } from './succession.ts';
-import { due, notify } from './turn.ts';
-import type { LockState, Tenure, Turn } from './types.ts';
+import { unservedWaitMs } from './tenure.ts';
+import { dueOrWake, notify } from './turn.ts';
+import type { LockState, Turn } from './types.ts';
 import { expiresAt, storedView, verdictOn } from './verdict.ts';
 
 const MAX_INT32 = 2 ** 31 - 1;
 
 /** Rule 6: while our last write is valid, nobody else can have led, whatever became of the record. */
 function restorable({ me, now }: Turn, { lastWrite }: LockState): LeaderRecord | null {
-  if (lastWrite === null || !lastWrite.clear) return null;
+  if (lastWrite === null || !lastWrite.afterWait) return null;
   return msLeft(after(lastWrite.sent, me.renewDeadlineMs), now) > 0 ? lastWrite.record : null;
 }
 
@@ -19,11 +20,11 @@ function freeOrMine(turn: Turn, lock: LockState): boolean {
     case 'mine':
       return true;
     case 'held':
-      return due(turn, expiresAt(turn.me, lock) + deferenceMs(turn));
+      return dueOrWake(turn, expiresAt(turn.me, lock) + deferenceMs(turn));
     case 'released':
-      return due(turn, lock.changedAt + deferenceMs(turn));
+      return dueOrWake(turn, lock.changedAt + deferenceMs(turn));
     case 'unknown-past':
-      return restorable(turn, lock) !== null || due(turn, lock.graceUntil);
+      return restorable(turn, lock) !== null || dueOrWake(turn, lock.graceUntil);
   }
 }
 
@@ -40,13 +41,14 @@ function nextToWrite(turn: Turn): LockState | null {
   const [first] = state.locks;
   if (first === undefined || first.lastWrite === null) return null;
   const waitsOver =
-    state.spell === null && state.locks.every(({ tenure }) => due(turn, tenure?.clearAt ?? 0));
-  return waitsOver || due(turn, first.lastWrite.sent.mono + me.retryPeriodMs) ? first : null;
+    state.spell === null &&
+    state.locks.every(({ tenure }) => tenure?.phase !== 'waiting' || dueOrWake(turn, tenure.until));
+  return waitsOver || dueOrWake(turn, first.lastWrite.sent.mono + me.retryPeriodMs) ? first : null;
 }
 
 export function campaign(turn: Turn): void {
   // Rule 10: try only when every lock is free or ours.
-  if (!turn.state.locks.every((lock) => freeOrMine(turn, lock) && due(turn, lock.retryAt))) return;
+  if (!turn.state.locks.every((lock) => freeOrMine(turn, lock) && dueOrWake(turn, lock.retryAt))) return;
   const lock = nextToWrite(turn);
   if (lock === null || lock.view === null) return;
   const { view } = lock;
@@ -54,8 +56,8 @@ export function campaign(turn: Turn): void {
     // Rule 2: a create can land late, so it carries no record.
     turn.state.pending = { purpose: 'create', lock: lock.name, view };
     turn.effects.push({ type: 'create', lock: lock.name, stamp: nextStamp(turn, 0) });
-  } else if (verdictOn(turn.me, lock) === 'mine' && lock.tenure !== null && view.record !== null) {
-    hold(turn, lock, view, lock.tenure, view.record, {});
+  } else if (verdictOn(turn.me, lock) === 'mine' && view.record !== null) {
+    writeRecord(turn, lock, view, view.record, {});
   } else {
     claim(turn, lock, view);
   }
@@ -71,13 +73,13 @@ function claim(turn: Turn, lock: LockState, view: Stored): void {
   lock.tenure = {
     // An earlier claim on this same version may be the one that lands (rule 7).
     firstCounter: lock.tenure?.firstCounter ?? state.counter,
-    claimedOn: view.version,
+    phase: 'claiming',
+    onVersion: view.version,
     waitMs: mustWait ? me.newLockWaitMs : 0,
-    clearAt: Infinity,
     giveUpAt: lock.tenure?.giveUpAt ?? now.mono + me.renewDeadlineMs,
   };
   const origin = restored ?? { acquiredAt: now.wall, transitions: nextTransitions(turn) };
-  hold(turn, lock, view, lock.tenure, origin, restored === null ? { next: null } : {});
+  writeRecord(turn, lock, view, origin, restored === null ? { next: null } : {});
 }
 
 /** One count for all locks, since a Go peer on a multi lock copies the first lock's to the second. */
@@ -94,18 +96,17 @@ function nextStamp({ me, state }: Turn, transitions: number): Stamp {
   return { id: me.id, holder: me.identity, transitions, counter: state.counter++, address: me.address };
 }
 
-function hold(
+function writeRecord(
   turn: Turn,
   lock: LockState,
   view: Stored,
-  tenure: Tenure,
   { acquiredAt, transitions }: Pick<LeaderRecord, 'acquiredAt' | 'transitions'>,
   extra: Change,
 ): void {
   const { me, now, state } = turn;
-  const clear = tenure.waitMs === 0 || now.mono >= tenure.clearAt;
+  const waitMs = unservedWaitMs(lock.tenure);
   // Rule 6: should we die while waiting, whoever waits out our record has served the wait too.
-  const durationMs = clear ? me.leaseDurationMs : Math.max(me.leaseDurationMs, tenure.waitMs);
+  const durationMs = Math.max(me.leaseDurationMs, waitMs);
   const record: LeaderRecord = {
     holder: me.identity,
     durationSeconds: Math.ceil(durationMs / 1000),
@@ -114,7 +115,7 @@ function hold(
     transitions,
   };
   const stamp = nextStamp(turn, transitions);
-  const write = { counter: stamp.counter, sent: now, record, clear };
-  state.pending = { purpose: 'hold', lock: lock.name, view, write };
+  const write = { counter: stamp.counter, sent: now, record, afterWait: waitMs === 0 };
+  state.pending = { purpose: 'record', lock: lock.name, view, write };
   turn.effects.push({ type: 'swap', lock: lock.name, base: view, change: { record, stamp, ...extra } });
 }

@@ -1,6 +1,7 @@
 // Takes in a newer state of a lock, from a reply or a watch.
 import type { Snapshot, Stored } from '../../locks/lock.ts';
 import { endSpell } from './spell.ts';
+import { onClaimLanded } from './tenure.ts';
 import { notify, notifyOnce } from './turn.ts';
 import type { LockState, Trouble, Turn } from './types.ts';
 import { heldByAnother, storedView, verdictOn } from './verdict.ts';
@@ -24,11 +25,12 @@ export function observe(turn: Turn, lock: LockState, snapshot: Snapshot): void {
   const verdict = verdictOn(me, lock);
   const { tenure } = lock;
   if (verdict === 'mine') {
-    if (tenure !== null && tenure.claimedOn !== null) {
-      // Rule 6: the wait runs from now, since the claim may have landed long after it was sent.
-      lock.tenure = { ...tenure, claimedOn: null, clearAt: now.mono + tenure.waitMs };
-    }
-  } else if (snapshot.kind === 'missing' || snapshot.version !== tenure?.claimedOn) {
+    onClaimLanded(turn, lock);
+  } else if (
+    tenure?.phase !== 'claiming' ||
+    snapshot.kind === 'missing' ||
+    snapshot.version !== tenure.onVersion
+  ) {
     // A claim can still land only while the version that it was made on stands (rule 7).
     lock.tenure = null;
   }
@@ -36,9 +38,9 @@ export function observe(turn: Turn, lock: LockState, snapshot: Snapshot): void {
   if (verdict === 'held' || verdict === 'released') {
     // Rule 1: somebody else has held the lock since our last write.
     lock.lastWrite = null;
-    endSpell(turn);
+    endSpell(turn, 'lost');
   }
-  if (verdict === 'released' && tenure?.claimedOn === null)
+  if (verdict === 'released' && tenure !== null && tenure.phase !== 'claiming')
     notify(turn, { kind: 'released', lock: lock.name });
   if (verdict === 'held' && changed) lock.writes = NO_TROUBLE;
   if (verdict === 'unknown-past' && wasLive) lock.graceUntil = now.mono + me.retryPeriodMs;

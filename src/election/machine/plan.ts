@@ -2,8 +2,8 @@
 import { campaign } from './campaign.ts';
 import { dropIfUnreleasable, release } from './release.ts';
 import { advanceSpell } from './spell.ts';
-import { deferenceMs, goingCold, isNextInLine, lineUp } from './succession.ts';
-import { campaigning, due } from './turn.ts';
+import { deferenceMs, keepAliveDue, isNextInLine, lineUp } from './succession.ts';
+import { campaigning, dueOrWake, wakeAt } from './turn.ts';
 import type { LockState, Turn } from './types.ts';
 import { expiresAt, heldByAnother, verdictOn } from './verdict.ts';
 import { tendWatch } from './watching.ts';
@@ -11,22 +11,24 @@ import { tendWatch } from './watching.ts';
 /** How long a stopping follower tries to leave its place in line. */
 const LEAVE_LINE_MS = 500;
 
-function wantsLocks({ me, now, state }: Turn): boolean {
+function wantsLocks(turn: Turn): boolean {
+  const { me, now, state } = turn;
   if (state.spell !== null) return true;
   // Rule 10: if another holds either lock, stop renewing ours.
-  return campaigning(state, now.mono) && !state.locks.some((lock) => heldByAnother(me, lock, now.mono));
+  return campaigning(turn) && !state.locks.some((lock) => heldByAnother(me, lock, now.mono));
 }
 
 function needsRead(turn: Turn, lock: LockState): boolean {
   const { me } = turn;
   const verdict = verdictOn(me, lock);
-  if (lock.mustRead) return true;
+  if (lock.freshness.kind === 'stale') return true;
+  const readAt = lock.freshness.sentAt;
   if (verdict === 'mine') return false;
   // Rule 13: when a record's time runs out, the watch may have missed its renewal.
   const expiry = verdict === 'held' ? expiresAt(me, lock) : Infinity;
-  if (lock.readAt < expiry && due(turn, expiry + deferenceMs(turn))) return true;
-  if (verdict === 'held' && goingCold(turn, lock)) return true;
-  return lock.watch.kind === 'off' && due(turn, lock.readAt + me.retryPeriodMs);
+  if (readAt < expiry && dueOrWake(turn, expiry + deferenceMs(turn))) return true;
+  if (verdict === 'held' && keepAliveDue(turn, lock, readAt)) return true;
+  return lock.watch.kind === 'off' && dueOrWake(turn, readAt + me.retryPeriodMs);
 }
 
 function request(turn: Turn): void {
@@ -38,7 +40,7 @@ function request(turn: Turn): void {
     if (state.pending !== null) return;
     if (!needsRead(turn, lock)) continue;
     blocked = true;
-    if (!due(turn, lock.retryAt)) continue;
+    if (!dueOrWake(turn, lock.retryAt)) continue;
     state.pending = { purpose: 'read', lock: lock.name, sentAt: now.mono, view: lock.view };
     turn.effects.push({ type: 'read', lock: lock.name });
     return;
@@ -60,16 +62,16 @@ export function plan(turn: Turn): void {
     }
     if (state.stoppingSince !== null) {
       const inLine = isNextInLine(turn) || state.pending?.purpose === 'line-up';
-      state.finished = !inLine || due(turn, state.stoppingSince + LEAVE_LINE_MS);
+      state.finished = !inLine || dueOrWake(turn, state.stoppingSince + LEAVE_LINE_MS);
       if (state.finished) return;
     }
   }
 
-  due(turn, state.cooldownUntil);
+  wakeAt(turn, state.cooldownUntil);
   for (const lock of state.locks) {
     tendWatch(turn, lock);
     // The status names a holder only while its record is live.
-    if (verdictOn(me, lock) === 'held') due(turn, expiresAt(me, lock));
+    if (verdictOn(me, lock) === 'held') wakeAt(turn, expiresAt(me, lock));
   }
   if (state.pending === null) request(turn);
 }

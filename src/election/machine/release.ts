@@ -1,6 +1,6 @@
 // Letting go of locks that we no longer want: rules 5, 6, 8 and 10.
-import { abandon } from './spell.ts';
-import { due, notify } from './turn.ts';
+import { abandon, unservedWaitMs } from './tenure.ts';
+import { dueOrWake, isStale, notify } from './turn.ts';
 import type { LockState, Turn } from './types.ts';
 import { storedView, verdictOn } from './verdict.ts';
 
@@ -12,18 +12,18 @@ function struggling({ reads, writes }: LockState): boolean {
 
 /** Forgets a tenure that will not end in a release. */
 export function dropIfUnreleasable(turn: Turn, lock: LockState): void {
-  const { now, state } = turn;
+  const { state } = turn;
   const { tenure } = lock;
   if (tenure === null) return;
-  if (tenure.waitMs > 0 && now.mono < tenure.clearAt) {
+  if (unservedWaitMs(tenure) > 0) {
     // Rule 6: a release would vouch for a past that we have not waited out.
-    if (tenure.claimedOn === null)
+    if (tenure.phase === 'waiting')
       notify(turn, { kind: 'left-to-expire', lock: lock.name, cause: 'waiting' });
     abandon(lock);
-  } else if (state.locks.some(struggling) && due(turn, tenure.giveUpAt)) {
+  } else if (state.locks.some(struggling) && dueOrWake(turn, tenure.giveUpAt)) {
     notify(turn, { kind: 'left-to-expire', lock: lock.name, cause: 'unreachable' });
     abandon(lock);
-  } else if (tenure.claimedOn !== null && state.pending === null && !lock.mustRead) {
+  } else if (tenure.phase === 'claiming' && state.pending === null && !isStale(lock)) {
     // Read again, and the claim is not there.
     abandon(lock);
   }
@@ -32,8 +32,8 @@ export function dropIfUnreleasable(turn: Turn, lock: LockState): void {
 export function release(turn: Turn, lock: LockState): void {
   const { me, now, state } = turn;
   const view = storedView(lock);
-  if (view === null || view.record === null || verdictOn(me, lock) !== 'mine' || lock.mustRead) return;
-  if (!due(turn, state.promisedUntil) || !due(turn, lock.retryAt)) return;
+  if (view === null || view.record === null || verdictOn(me, lock) !== 'mine' || isStale(lock)) return;
+  if (!dueOrWake(turn, state.promisedUntil) || !dueOrWake(turn, lock.retryAt)) return;
 
   // Once this is sent another may lead, so our last write no longer entitles us to restore.
   lock.lastWrite = null;

@@ -9,7 +9,7 @@ import {
 } from '../../locks/lock.ts';
 import { isNewer, NO_TROUBLE, observe } from './observe.ts';
 import { openOrExtend } from './spell.ts';
-import { backoffMs } from './turn.ts';
+import { backoffMs, STALE } from './turn.ts';
 import type { LockState, Pending, Turn, Write } from './types.ts';
 import { storedView, verdictOn } from './verdict.ts';
 import { expectFromWatch } from './watching.ts';
@@ -42,18 +42,17 @@ function learn(turn: Turn, lock: LockState, snapshot: Snapshot): void {
 function onRead(turn: Turn, lock: LockState, read: Pending & { purpose: 'read' }, snapshot: Snapshot): void {
   // A read is the truth, even with a lower version (a restored etcd), unless a watch has overtaken it.
   if (lock.view === read.view || isNewer(lock, snapshot)) learn(turn, lock, snapshot);
-  lock.readAt = read.sentAt;
-  lock.mustRead = false;
+  lock.freshness = { kind: 'read', sentAt: read.sentAt };
   lock.reads = NO_TROUBLE;
 }
 
 function onWritten(turn: Turn, lock: LockState, pending: Pending, stored: Stored): void {
   if (isNewer(lock, stored)) learn(turn, lock, stored);
-  if (pending.purpose === 'hold' && currentStamp(stored)?.counter !== pending.write.counter) {
+  if (pending.purpose === 'record' && currentStamp(stored)?.counter !== pending.write.counter) {
     return onFailure(turn, lock, pending, DID_NOT_STICK);
   }
   lock.writes = NO_TROUBLE;
-  if (pending.purpose === 'hold') acknowledge(turn, lock, pending.write, stored.version);
+  if (pending.purpose === 'record') acknowledge(turn, lock, pending.write, stored.version);
   if (pending.purpose === 'line-up' && stored.next === turn.me.id) turn.state.lineUpAt = null;
 }
 
@@ -61,7 +60,7 @@ function onWritten(turn: Turn, lock: LockState, pending: Pending, stored: Stored
 export function acknowledgeWatchedClaim(turn: Turn, lock: LockState): void {
   const { pending } = turn.state;
   const view = storedView(lock);
-  if (pending?.purpose !== 'hold' || pending.lock !== lock.name || lock.lastWrite !== null) return;
+  if (pending?.purpose !== 'record' || pending.lock !== lock.name || lock.lastWrite !== null) return;
   if (view?.stamp?.counter === pending.write.counter) acknowledge(turn, lock, pending.write, view.version);
 }
 
@@ -76,7 +75,7 @@ function acknowledge(turn: Turn, lock: LockState, write: Write, version: bigint)
 
 function onConflict(turn: Turn, lock: LockState, pending: Pending): void {
   // Often the watch has brought the winner's write already.
-  if (lock.view === pending.view) lock.mustRead = true;
+  if (lock.view === pending.view) lock.freshness = STALE;
   if (pending.purpose === 'line-up' || lock.view !== pending.view) return;
   const attempts = lock.writes.attempts + 1;
   lock.writes = { attempts, failure: null };
@@ -92,7 +91,7 @@ function onFailure(turn: Turn, lock: LockState, pending: Pending, failure: Failu
     return;
   }
   // Rule 7: a write with no reply may have landed.
-  lock.mustRead = true;
+  lock.freshness = STALE;
   const side = pending.purpose === 'read' ? 'reads' : 'writes';
   const attempts = lock[side].attempts + 1;
   lock[side] = { attempts, failure };
@@ -113,6 +112,8 @@ function retryCapMs({ me, state }: Turn): number {
 
 function retryDelayMs(turn: Turn, failure: Failure, attempts: number): number {
   const { me, state } = turn;
+  // An observer tries every kind of lock, and most Roles allow one.
+  if (me.observer && failure.kind === 'forbidden') return me.leaseDurationMs;
   if (failure.retryAfterMs !== undefined) {
     // Retry-After can exceed the deadline, or any patience.
     return Math.min(failure.retryAfterMs, state.spell === null ? me.leaseDurationMs : me.retryPeriodMs);

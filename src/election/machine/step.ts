@@ -9,6 +9,8 @@ import { isNewer, NO_TROUBLE, observe } from './observe.ts';
 import { plan } from './plan.ts';
 import { acknowledgeWatchedClaim, onReply } from './replies.ts';
 import { endSpell, endSpellIfLapsed, handOver } from './spell.ts';
+import { endWaitIfServed } from './tenure.ts';
+import { STALE } from './turn.ts';
 import type { Candidate, Effect, Event, LockState, State, Turn } from './types.ts';
 import { onWatchEnded, onWatchEvent } from './watching.ts';
 
@@ -23,7 +25,7 @@ export interface Stepped {
 export function initialState(): State {
   return {
     locks: [],
-    obstacle: 'choosing the lock',
+    lockError: 'choosing the lock',
     pending: null,
     counter: 1,
     spell: null,
@@ -46,8 +48,7 @@ function unreadLock(name: LockName): LockState {
     version: -1n,
     changedAt: -Infinity,
     graceUntil: -Infinity,
-    readAt: -Infinity,
-    mustRead: true,
+    freshness: STALE,
     tenure: null,
     lastWrite: null,
     reads: NO_TROUBLE,
@@ -65,6 +66,7 @@ export function step(me: Candidate, before: State, event: Event, now: Instant): 
   const turn: Turn = { me, now, state, effects: [], wakeAt: Infinity };
   // First, so that no late reply can extend a spell that has lapsed (rule 1).
   endSpellIfLapsed(turn);
+  for (const lock of state.locks) endWaitIfServed(turn, lock);
   apply(turn, event);
   plan(turn);
   return turn;
@@ -77,7 +79,7 @@ function apply(turn: Turn, event: Event): void {
     case 'tick':
       return;
     case 'locks':
-      return setLocks(turn, event.names, event.obstacle);
+      return setLocks(turn, event.names, event.lockError);
     case 'reply':
       return onReply(turn, event.outcome);
     case 'watched': {
@@ -98,7 +100,7 @@ function apply(turn: Turn, event: Event): void {
       }
       return;
     case 'step-down':
-      return handOver(turn, event.delayMs, event.cooldownMs);
+      return handOver(turn, 'step-down', event.delayMs, event.cooldownMs);
     case 'pause':
       state.paused = true;
       return;
@@ -110,11 +112,11 @@ function apply(turn: Turn, event: Event): void {
     case 'app-health':
       state.appHealthy = event.healthy;
       // An app that stops with its pod must not shorten --release-delay.
-      if (!event.healthy && state.stoppingSince === null) handOver(turn, null, 0);
+      if (!event.healthy && state.stoppingSince === null) handOver(turn, 'app-unhealthy', null, 0);
       return;
     case 'stop':
       state.stoppingSince ??= turn.now.mono;
-      return handOver(turn, event.delayMs, 0);
+      return handOver(turn, 'stopped', event.delayMs, 0);
   }
 }
 
@@ -125,10 +127,10 @@ function lockNamed(state: State, name: LockName): LockState {
 }
 
 /** Rule 11: a lock is never dropped, and a new one shuts the gate until it is held too. */
-function setLocks(turn: Turn, names: readonly LockName[], obstacle: string | null): void {
+function setLocks(turn: Turn, names: readonly LockName[], lockError: string | null): void {
   const { state } = turn;
   const added = names.filter((name) => !state.locks.some((lock) => lock.name === name));
-  if (added.length > 0 || obstacle !== null) endSpell(turn);
+  if (added.length > 0 || lockError !== null) endSpell(turn, 'locks-changed');
   state.locks = [...added.map(unreadLock), ...state.locks];
-  state.obstacle = obstacle;
+  state.lockError = lockError;
 }

@@ -1,7 +1,8 @@
 // Rule 14: one follower marks itself as next in line, so that a free lock draws one claim and not one
 // from every candidate. It only orders the attempts: who leads is still decided by compare-and-swap.
+import type { MonoMs } from '../../clock.ts';
 import { currentStamp, type Stored } from '../../locks/lock.ts';
-import { campaigning, due } from './turn.ts';
+import { campaigning, dueOrWake, isStale } from './turn.ts';
 import type { LockState, Turn } from './types.ts';
 import { heldByAnother, storedView } from './verdict.ts';
 
@@ -19,10 +20,10 @@ function nextInLine(turn: Turn): string | null {
   return lastView(turn)?.next ?? null;
 }
 
-/** Drawn anew for each holder, or handovers would use up the lucky candidates and leave the rest in a bunch. */
-function luckUnderHolder(turn: Turn): number {
+/** Drawn anew for each holder, or handovers would use up the early candidates and leave the rest in a bunch. */
+function jitterUnderHolder(turn: Turn): number {
   const transitions = lastView(turn)?.record?.transitions ?? 0;
-  return (turn.me.luck * (1 + 7919 * (transitions % 1000))) % 1;
+  return (turn.me.jitter * (1 + 7919 * (transitions % 1000))) % 1;
 }
 
 export function isNextInLine(turn: Turn): boolean {
@@ -30,8 +31,8 @@ export function isNextInLine(turn: Turn): boolean {
 }
 
 /** The one in line reads now and then, so that its claim need not wait for a TLS handshake. */
-export function goingCold(turn: Turn, lock: LockState): boolean {
-  return isNextInLine(turn) && lock === turn.state.locks.at(-1) && due(turn, lock.readAt + KEEP_WARM_MS);
+export function keepAliveDue(turn: Turn, lock: LockState, readAt: MonoMs): boolean {
+  return isNextInLine(turn) && lock === turn.state.locks.at(-1) && dueOrWake(turn, readAt + KEEP_WARM_MS);
 }
 
 /**
@@ -42,7 +43,7 @@ export function deferenceMs(turn: Turn): number {
   const { me, state } = turn;
   const next = nextInLine(turn);
   if (next === null || next === me.id || state.locks.some(({ tenure }) => tenure !== null)) return 0;
-  return DOUBLING_MS * (1 + Math.max(0, DOUBLINGS + Math.log2(luckUnderHolder(turn))));
+  return DOUBLING_MS * (1 + Math.max(0, DOUBLINGS + Math.log2(jitterUnderHolder(turn))));
 }
 
 /** Takes the place if it is vacant, and leaves it when no longer campaigning. */
@@ -52,7 +53,7 @@ export function lineUp(turn: Turn): void {
   const view = lastView(turn);
   if (lock === undefined || view === null) return;
 
-  const running = campaigning(state, now.mono);
+  const running = campaigning(turn);
   const joins = running && view.next === null && lock.watch.kind === 'on' && lock.watch.refusals === 0;
   const leaves = !running && view.next === me.id;
   // Only under a stamped record: a Go holder does not watch, and its next write would conflict.
@@ -60,8 +61,8 @@ export function lineUp(turn: Turn): void {
     state.lineUpAt = null;
     return;
   }
-  state.lineUpAt ??= now.mono + (joins ? luckUnderHolder(turn) * me.retryPeriodMs : 0);
-  if (lock.mustRead || !due(turn, state.lineUpAt)) return;
+  state.lineUpAt ??= now.mono + (joins ? jitterUnderHolder(turn) * me.retryPeriodMs : 0);
+  if (isStale(lock) || !dueOrWake(turn, state.lineUpAt)) return;
   // Not a whole period, or a try that met a renewal would meet the next one too.
   state.lineUpAt = now.mono + 0.6 * me.retryPeriodMs;
   state.pending = { purpose: 'line-up', lock: lock.name, view };

@@ -1,12 +1,16 @@
 // Small moves that every part of the machine shares.
 import type { MonoMs } from '../../clock.ts';
-import type { LockState, Notice, State, Turn } from './types.ts';
+import type { LockState, Notice, Turn } from './types.ts';
 
-/** Whether the time has come. If not, the machine asks to be woken for it. */
-export function due(turn: Turn, at: MonoMs): boolean {
-  if (turn.now.mono >= at) return true;
-  if (at < turn.wakeAt) turn.wakeAt = at;
-  return false;
+/** Asks the driver for a step at that time, unless it has passed. */
+export function wakeAt(turn: Turn, at: MonoMs): void {
+  if (turn.now.mono < at && at < turn.wakeAt) turn.wakeAt = at;
+}
+
+/** Whether the time has come. If not, asks to be woken for it. */
+export function dueOrWake(turn: Turn, at: MonoMs): boolean {
+  wakeAt(turn, at);
+  return turn.now.mono >= at;
 }
 
 export function notify(turn: Turn, notice: Notice): void {
@@ -20,18 +24,25 @@ export function notifyOnce(turn: Turn, lock: LockState, notice: Notice): void {
 }
 
 /** Whether this candidate would start a spell. */
-export function campaigning(state: State, now: MonoMs): boolean {
+export function campaigning({ me, now, state }: Turn): boolean {
   return (
+    me.observer === undefined &&
     state.stoppingSince === null &&
-    state.obstacle === null &&
+    state.lockError === null &&
     state.yielding === null &&
     state.appHealthy &&
     !state.paused &&
-    now >= state.cooldownUntil
+    now.mono >= state.cooldownUntil
   );
 }
 
-/** Doubles from 50 ms up to the cap, less up to a quarter by luck, so that candidates do not retry in step. */
+/** Doubles from 50 ms up to the cap, less up to a quarter at random, so that candidates do not retry in step. */
 export function backoffMs(turn: Turn, doublings: number, capMs: number): number {
-  return Math.min(capMs, 50 * 2 ** doublings) * (1 - turn.me.luck / 4);
+  return Math.min(capMs, 50 * 2 ** doublings) * (1 - turn.me.jitter / 4);
+}
+
+export const STALE = { kind: 'stale' } as const;
+
+export function isStale({ freshness }: LockState): boolean {
+  return freshness.kind === 'stale';
 }

@@ -25,28 +25,32 @@ export interface Candidate extends Timings {
   readonly id: string;
   readonly address: string | null;
   /** Random in [0, 1): spreads candidates out in time, and keeps the machine pure. */
-  readonly luck: number;
+  readonly jitter: number;
+  /** An observer follows the lock for a person, and never writes. */
+  readonly observer?: true;
 }
 
 /** An unbroken run of our records on one lock, from the moment that its claim is sent. */
-export interface Tenure {
+export type Tenure = {
   /** Stamps of ours with a lower counter belong to an earlier tenure (rule 3). */
   readonly firstCounter: number;
-  /** The version that the claim was made on, until it is known to have landed. */
-  readonly claimedOn: bigint | null;
-  readonly waitMs: number;
-  /** When nobody from the lock's past can still be leading (rule 6). Infinite until the claim is seen. */
-  readonly clearAt: MonoMs;
   /** When to stop trying to release through an API server that does not answer (rule 8). */
   readonly giveUpAt: MonoMs;
-}
+} &
+  /** The claim is sent, and not known to have landed. `waitMs` is the wait of rule 6 that would follow. */
+  (
+    | { readonly phase: 'claiming'; readonly onVersion: bigint; readonly waitMs: number }
+    /** The record is ours, but somebody from the lock's past may lead until then (rule 6). */
+    | { readonly phase: 'waiting'; readonly until: MonoMs; readonly waitMs: number }
+    | { readonly phase: 'acquired' }
+  );
 
 export interface Write {
   readonly counter: number;
   readonly sent: Instant;
   readonly record: LeaderRecord;
-  /** Whether it was sent after the wait of rule 6, and so can hold a gate open. */
-  readonly clear: boolean;
+  /** Only a write that was sent after the wait of rule 6 can keep a gate open. */
+  readonly afterWait: boolean;
 }
 
 /** A run of requests that did not succeed. Conflicts count, with no failure. */
@@ -79,9 +83,8 @@ export interface LockState {
   changedAt: MonoMs;
   /** Until when the holder that we knew may restore its record undisturbed (rule 6). */
   graceUntil: MonoMs;
-  /** When the last answered read was sent. */
-  readAt: MonoMs;
-  mustRead: boolean;
+  /** `stale`: the view may be wrong, so nothing is written until a read has been answered. */
+  freshness: { readonly kind: 'stale' } | { readonly kind: 'read'; readonly sentAt: MonoMs };
   tenure: Tenure | null;
   /** Our last acknowledged record, while no other holder can have led since. */
   lastWrite: (Write & { readonly version: bigint }) | null;
@@ -95,14 +98,23 @@ export interface LockState {
 
 /** A handover under way: the gates are shut, and the lock is still renewed (rule 8). */
 export interface Drain {
+  readonly reason: HandoverReason;
   readonly releaseAt: MonoMs;
   readonly timeoutAt: MonoMs;
   readonly gates: 'shutting' | 'shut' | 'stuck';
 }
 
+/** Why a leader gives the lead up in good order (rule 8). */
+export type HandoverReason = 'stopped' | 'step-down' | 'app-unhealthy';
+
+/** Why a spell ended: a handover, renewals that failed, another's record, or a change in what `auto` holds. */
+export type EndCause = HandoverReason | 'lapsed' | 'lost' | 'locks-changed';
+
+/** An unbroken stretch of leadership, under one token. */
 export interface Spell {
   readonly token: bigint;
   readonly deadline: Instant;
+  /** How many holds the app has open. A handover waits for them. */
   readonly holds: number;
   readonly drain: Drain | null;
 }
@@ -110,7 +122,7 @@ export interface Spell {
 /** The one request in flight. */
 export type Pending = { readonly lock: LockName } & (
   | { readonly purpose: 'read'; readonly sentAt: MonoMs; readonly view: Snapshot | null }
-  | { readonly purpose: 'hold'; readonly write: Write; readonly view: Snapshot }
+  | { readonly purpose: 'record'; readonly write: Write; readonly view: Snapshot }
   | { readonly purpose: 'create' | 'release' | 'line-up'; readonly view: Snapshot }
 );
 
@@ -118,7 +130,7 @@ export interface State {
   /** In writing order. The last one gives the token (rule 10). */
   locks: LockState[];
   /** Why no list of locks can be held, for a person (rule 11). */
-  obstacle: string | null;
+  lockError: string | null;
   pending: Pending | null;
   /** The counter of our next stamp. */
   counter: number;
@@ -141,7 +153,7 @@ export interface State {
 /** In `stop` and `step-down`, a null delay waits out the last `validUntil`. */
 export type Event =
   | { readonly type: 'tick' }
-  | { readonly type: 'locks'; readonly names: readonly LockName[]; readonly obstacle: string | null }
+  | { readonly type: 'locks'; readonly names: readonly LockName[]; readonly lockError: string | null }
   | { readonly type: 'reply'; readonly outcome: ReadOutcome | WriteOutcome }
   | { readonly type: 'watched'; readonly lock: LockName; readonly snapshot: Snapshot }
   | { readonly type: 'watch-ended'; readonly lock: LockName; readonly failure: Failure | null }
@@ -169,6 +181,7 @@ export type Effect =
   /** Starts a watch, in place of any earlier one on that lock. */
   | { readonly type: 'watch'; readonly lock: LockName }
   | { readonly type: 'shut-gates'; readonly token: bigint }
+  | { readonly type: 'spell-ended'; readonly token: bigint; readonly cause: EndCause }
   | { readonly type: 'notice'; readonly notice: Notice };
 
 /** One step's working copy. Only `step` makes one, so changing it is invisible outside. */

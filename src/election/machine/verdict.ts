@@ -35,6 +35,8 @@ export function storedView({ view }: LockState): Stored | null {
 /** Rule 4: counted on our own clock, from when we saw the last change. */
 export function expiresAt(me: Candidate, lock: LockState): MonoMs {
   const recordMs = (storedView(lock)?.record?.durationSeconds ?? 0) * 1000;
+  // An observer has no promise to keep, so it goes by the record if that gives a duration.
+  if (me.observer && recordMs > 0) return lock.changedAt + recordMs;
   return lock.changedAt + Math.max(recordMs, me.leaseDurationMs);
 }
 

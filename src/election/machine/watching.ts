@@ -1,7 +1,7 @@
 // Rule 13: everyone watches, and a watch that ends or falls behind is replaced.
 import type { Failure } from '../../failure.ts';
 import type { Snapshot } from '../../locks/lock.ts';
-import { backoffMs, due, notifyOnce } from './turn.ts';
+import { backoffMs, dueOrWake, notifyOnce, STALE } from './turn.ts';
 import type { LockState, Turn } from './types.ts';
 
 /** A watch that lasts this long has worked, and one that lags this long has not. */
@@ -16,7 +16,7 @@ export function tendWatch(turn: Turn, lock: LockState): void {
     watch.kind === 'off'
       ? watch.restartAt
       : (watch.behindSince ?? Infinity) + Math.max(SETTLE_MS, turn.me.retryPeriodMs / 2);
-  if (!due(turn, restartAt)) return;
+  if (!dueOrWake(turn, restartAt)) return;
   const { restarts, refusals } = watch;
   lock.watch = { kind: 'on', since: turn.now.mono, behindSince: null, restarts, refusals };
   turn.effects.push({ type: 'watch', lock: lock.name });
@@ -59,7 +59,7 @@ export function onWatchEnded(turn: Turn, lock: LockState, failure: Failure | nul
       notifyOnce(turn, lock, { kind: 'bad-watch', lock: lock.name, text: failure.message });
     }
     // The next watch would not tell of a deletion in between.
-    if (lock.tenure === null) lock.mustRead = true;
+    if (lock.tenure === null) lock.freshness = STALE;
   }
   delayMs = Math.max(delayMs, Math.min(failure?.retryAfterMs ?? 0, me.leaseDurationMs));
   lock.watch = { kind: 'off', restartAt: now.mono + delayMs, restarts, refusals };

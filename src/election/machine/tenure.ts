@@ -1,0 +1,28 @@
+// The phases of a tenure: claiming, waiting (rule 6), acquired.
+import type { LockState, Tenure, Turn } from './types.ts';
+
+/** The wait of rule 6 that this tenure has yet to finish, in full; 0 if there is none. */
+export function unservedWaitMs(tenure: Tenure | null): number {
+  return tenure === null || tenure.phase === 'acquired' ? 0 : tenure.waitMs;
+}
+
+/** Rule 6: the wait runs from now, since the claim may have landed long after it was sent. */
+export function onClaimLanded(turn: Turn, lock: LockState): void {
+  const { tenure } = lock;
+  if (tenure?.phase !== 'claiming') return;
+  const { firstCounter, giveUpAt, waitMs } = tenure;
+  lock.tenure = { firstCounter, giveUpAt, phase: 'waiting', waitMs, until: turn.now.mono + waitMs };
+  endWaitIfServed(turn, lock);
+}
+
+export function endWaitIfServed({ now }: Turn, lock: LockState): void {
+  const { tenure } = lock;
+  if (tenure?.phase !== 'waiting' || now.mono < tenure.until) return;
+  lock.tenure = { firstCounter: tenure.firstCounter, giveUpAt: tenure.giveUpAt, phase: 'acquired' };
+}
+
+/** From here on our record is a stranger's, which we wait out like anybody else. */
+export function abandon(lock: LockState): void {
+  lock.tenure = null;
+  lock.lastWrite = null;
+}

@@ -1,0 +1,73 @@
+// All that the rest of the sidecar may see of an election, and say to it.
+import type { WallMs } from '../clock.ts';
+import type { Failure } from '../failure.ts';
+import type { LockName, Snapshot } from '../locks/lock.ts';
+import type { StateName } from './machine/summary.ts';
+import type { EndCause, Event, Notice, Timings } from './machine/types.ts';
+import type { Held, Status, Subject } from './status.ts';
+
+export type ElectionChange =
+  | { readonly type: 'began'; readonly token: bigint }
+  | { readonly type: 'renewed' }
+  /** The gate has shut for a handover. The spell ends once nothing is left to wait for. */
+  | { readonly type: 'draining' }
+  | { readonly type: 'ended'; readonly token: bigint; readonly cause: EndCause }
+  | { readonly type: 'holder-changed' }
+  | { readonly type: 'state-changed'; readonly state: StateName }
+  /** Every lock has now been read. */
+  | { readonly type: 'informed' }
+  | { readonly type: 'request-failed'; readonly failure: Failure }
+  | { readonly type: 'requests-recovered' }
+  | { readonly type: 'notice'; readonly notice: Notice };
+
+export interface KnownLock {
+  readonly name: LockName;
+  /** Null until it has been read. */
+  readonly view: Snapshot | null;
+}
+
+/** Read-only: what an output gets. */
+export interface ElectionView {
+  readonly subject: Subject;
+  readonly timings: Timings;
+  /** When a lock last answered. */
+  readonly lastContactAt: WallMs | null;
+  /** Worked out anew for each call (rule 1). */
+  status(): Status;
+  locks(): readonly KnownLock[];
+  /** Calls back with all that one step changed, in order. The listener must not block. */
+  subscribe(listener: (changes: readonly ElectionChange[]) => void): () => void;
+}
+
+/** What inputs and the app's API may tell an election. */
+export type Command = Extract<Event, { type: 'locks' | 'step-down' | 'pause' | 'resume' | 'app-health' }>;
+
+export interface Commandable extends ElectionView {
+  command(command: Command): void;
+}
+
+/** The app's request that a handover wait for it. */
+export interface Hold {
+  /** Null once it protects no longer. */
+  read(): Held | null;
+  /** Any call after the first does nothing. */
+  close(): void;
+}
+
+export interface Election extends Commandable {
+  /** Null unless the gate is open. */
+  hold(): Hold | null;
+  /**
+   * Adds a gate that takes time to shut, such as a file. A handover calls `shut` and waits for it. It resolves to
+   * whether the gate is shut, and must not reject.
+   */
+  addGate(shut: () => Promise<boolean>): void;
+  /** False if the timer has stopped firing, or a request has long outlived its time-out. */
+  isTurning(): boolean;
+  /** Hands over and ends the election. A null delay waits out the last `validUntil`. */
+  stop(delayMs: number | null): Promise<void>;
+}
+
+export function includes(changes: readonly ElectionChange[], ...types: ElectionChange['type'][]): boolean {
+  return changes.some(({ type }) => types.includes(type));
+}

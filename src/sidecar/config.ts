@@ -1,0 +1,22 @@
+// All that a sidecar needs to know, checked already.
+import type { Timings } from '../election/machine/types.ts';
+import type { Subject } from '../election/status.ts';
+import type { Address } from '../http/listen.ts';
+import type { Store } from '../locks/store.ts';
+import type { LogFormat, LogLevel } from '../log.ts';
+import type { LabelTarget } from '../outputs/pod-label.ts';
+
+export interface Config {
+  readonly subject: Subject;
+  readonly store: Store;
+  readonly timings: Timings;
+  /** Null: until the last `validUntil`. */
+  readonly releaseDelayMs: number | null;
+  readonly listen: Address;
+  readonly metricsListen: Address;
+  readonly stateDir: string | null;
+  readonly appHealth: URL | null;
+  readonly leaderLabel: LabelTarget | null;
+  readonly logLevel: LogLevel;
+  readonly logFormat: LogFormat;
+}

@@ -1,0 +1,118 @@
+// One sidecar, from start to exit. Outputs only listen and inputs only tell, so each stage below can be read
+// alone, and its parts may come in any order.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Elector } from '../election/elector.ts';
+import type { Election } from '../election/view.ts';
+import { messageOf } from '../errors.ts';
+import { createApi } from '../http/api.ts';
+import { listen } from '../http/listen.ts';
+import { createProbes } from '../http/probes.ts';
+import { Streams } from '../http/streams.ts';
+import { startAppHealth } from '../inputs/app-health.ts';
+import { startLockChooser } from '../inputs/lock-chooser.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { LOCKS_OF } from '../locks/kinds.ts';
+import { createLog, type Log } from '../log.ts';
+import { StateFiles } from '../outputs/files.ts';
+import { KubeEvents } from '../outputs/kube-events.ts';
+import { logChanges } from '../outputs/log.ts';
+import { Metrics } from '../outputs/metrics.ts';
+import { PodLabel } from '../outputs/pod-label.ts';
+import { VERSION } from '../version.ts';
+import type { Config } from './config.ts';
+import { Readiness } from './readiness.ts';
+import { firstSignal } from './signals.ts';
+import { openStorage } from './storage.ts';
+
+/** How long the files, the label and the last Event get once the election is over. */
+const FAREWELL_MS = 2000;
+
+interface Sidecar {
+  readonly config: Config;
+  readonly log: Log;
+  readonly election: Election;
+  /** Null without a cluster. */
+  readonly side: KubeClient | null;
+  readonly metrics: Metrics;
+  readonly readiness: Readiness;
+}
+
+/** Something that runs until the election is over. Null for a feature that is off. */
+type Part = { stop(): Promise<void> | void } | null;
+
+function open(config: Config, log: Log): Sidecar {
+  const { subject, timings } = config;
+  const metrics = new Metrics(subject.election);
+  const { openLock, side } = openStorage(config, (...request) => metrics.countRequest(...request));
+  const onListenerError = (error: unknown): void => log.error(`an output has failed: ${messageOf(error)}`);
+  const election = new Elector({ subject, timings, openLock, onListenerError });
+  metrics.follow(election);
+  return { config, log, election, side, metrics, readiness: new Readiness(election, side, log) };
+}
+
+/** All that can fail on this machine does so here, before any lock is touched. */
+async function openGates({ config, log, election, metrics, readiness }: Sidecar): Promise<Part[]> {
+  const files = config.stateDir === null ? null : new StateFiles(config.stateDir, election, log);
+  const streams = new Streams(election);
+  const checks = {
+    liveness: () => (election.isTurning() ? null : 'the election loop has stopped turning'),
+    readiness: () => readiness.problem(),
+  };
+  // A socket may need the folder. The port comes before the files, so that a second sidecar started by mistake
+  // leaves the first one's files alone. The probes come last, since the app starts as soon as they pass.
+  await files?.makeFolder();
+  const api = await listen(
+    '--listen',
+    config.listen,
+    createApi(election, streams, config.listen.kind === 'unix'),
+  );
+  await files?.start();
+  const probes = await listen('--metrics-listen', config.metricsListen, createProbes(checks, metrics));
+  if (files !== null) election.addGate(() => files.settle());
+
+  const { address: _address, ...names } = config.subject;
+  const addresses = { listen: api.addresses, metricsListen: probes.addresses };
+  log.info({ version: VERSION, ...names, lock: config.store.lock, ...addresses }, 'started');
+  return [streams, files, api, probes];
+}
+
+function startOutputs({ config, log, election, side }: Sidecar): Part[] {
+  logChanges(log, election);
+  if (side === null) return [];
+  const { leaderLabel } = config;
+  return [new KubeEvents(election, side, log), leaderLabel && new PodLabel(leaderLabel, election, side, log)];
+}
+
+function startInputs({ config, log, election }: Sidecar): Part[] {
+  return [config.appHealth && startAppHealth(config.appHealth, election, log)];
+}
+
+/** The election does nothing until it is told which locks to hold. */
+function startCampaign({ config: { store }, log, election, side, readiness }: Sidecar): Part {
+  if (store.lock === 'auto') {
+    return (
+      side && startLockChooser(election, side, log, ({ kind }) => kind === 'forbidden' && readiness.refused())
+    );
+  }
+  election.command({ type: 'locks', names: LOCKS_OF[store.lock], lockError: null });
+  return null;
+}
+
+export async function runSidecar(config: Config): Promise<void> {
+  const { log, flush } = createLog(config.logLevel, config.logFormat);
+  const signal = firstSignal(log);
+  const sidecar = open(config, log);
+  const parts = [
+    sidecar.readiness,
+    ...(await openGates(sidecar)),
+    ...startOutputs(sidecar),
+    ...startInputs(sidecar),
+  ];
+  parts.push(startCampaign(sidecar));
+
+  log.info({ signal: await signal }, 'stopping');
+  await sidecar.election.stop(config.releaseDelayMs);
+  await Promise.race([Promise.all(parts.map(async (part) => part?.stop())), sleep(FAREWELL_MS)]);
+  log.info('stopped');
+  await flush();
+}

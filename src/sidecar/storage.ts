@@ -1,0 +1,36 @@
+// Opens the place where the locks are kept.
+import { requestTimeoutMs } from '../election/elector.ts';
+import { type ClientOptions, KubeClient } from '../kube/client.ts';
+import { Credentials } from '../kube/credentials.ts';
+import { isKubeLock } from '../locks/kinds.ts';
+import { KubeLock } from '../locks/kube-lock.ts';
+import { LocalLock } from '../locks/local-lock.ts';
+import type { Lock, LockName } from '../locks/lock.ts';
+import { prepareLocalDir } from '../locks/store.ts';
+import type { Config } from './config.ts';
+
+export interface Storage {
+  readonly openLock: (name: LockName) => Lock;
+  /** For everything but the locks, so that nothing queues ahead of a renewal. Null without a cluster. */
+  readonly side: KubeClient | null;
+}
+
+export function openStorage(
+  { store, subject, timings }: Config,
+  onRequest: ClientOptions['onRequest'],
+): Storage {
+  const timeoutMs = requestTimeoutMs(timings);
+  if (store.lock === 'local') {
+    prepareLocalDir(store);
+    return { openLock: () => new LocalLock(store.dir, subject, timeoutMs), side: null };
+  }
+  const credentials = new Credentials(store.access);
+  const client = new KubeClient(credentials, { timeoutMs, onRequest });
+  return {
+    openLock(name) {
+      if (!isKubeLock(name)) throw new Error('a cluster has no local lock');
+      return new KubeLock(client, name, subject);
+    },
+    side: new KubeClient(credentials, { timeoutMs: timings.renewDeadlineMs }),
+  };
+}
