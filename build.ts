@@ -8,7 +8,7 @@ const [entry = 'src/cli/main.ts', outfile = join(root, 'dist/leasehold.cjs')] = 
 
 /** Imports that only features we never call would load, by who imports them. They cost memory and start-up time. */
 const UNUSED: [importer: RegExp, imported: RegExp][] = [
-  [/client-node/, /^(undici|socks|\.\/gen\/index\.js)$/],
+  [/client-node/, /^(undici|socks|socks-proxy-agent|hpagent|openid-client|\.\/gen\/index\.js)$/],
   [/fastify/, /^(semver|@fastify\/proxy-addr)$/],
   [/pino/, /^thread-stream$/],
   [/prom-client/, /^@opentelemetry\/api$/],
@@ -45,15 +45,6 @@ const trim: Plugin = {
         ? { path, namespace: 'unused' }
         : undefined,
     );
-    // Only a kubeconfig with a SOCKS proxy needs this one, so it is set up on first use.
-    bundler.onResolve({ filter: /^socks-proxy-agent$/, namespace: 'file' }, ({ path }) => ({
-      path,
-      namespace: 'deferred',
-    }));
-    bundler.onLoad({ filter: /./, namespace: 'deferred' }, ({ path }) => ({
-      contents: `module.exports = { get SocksProxyAgent() { return require('${path}').SocksProxyAgent; } };`,
-      resolveDir: root,
-    }));
     bundler.onLoad({ filter: /./, namespace: 'unused' }, ({ path }) => ({ contents: standIn(path) }));
   },
 };

@@ -12,6 +12,7 @@ import type { Credentials, Material } from './credentials.ts';
 import type { Failure } from '../failure.ts';
 import { LineReader } from './lines.ts';
 import { foreignWatch, type Reply, replyOf, targetOf, watchEventOf } from './replies.ts';
+import type { NewAgent } from './route.ts';
 
 const METHODS = {
   get: 'GET',
@@ -66,7 +67,7 @@ export class KubeClient {
   readonly #transport: typeof http | typeof https;
   readonly #target: http.RequestOptions;
   readonly #prefix: string;
-  #agents: { readonly tlsIdentity: string; readonly requests: Agent; readonly watches: Agent } | null = null;
+  #agents: { readonly madeBy: NewAgent; readonly requests: Agent; readonly watches: Agent } | null = null;
 
   constructor(credentials: Credentials, options: ClientOptions) {
     const { server } = credentials;
@@ -158,7 +159,7 @@ export class KubeClient {
       fail({ kind: 'unreachable', message: messageOf(error) });
     };
     const timer = setTimeout(() => {
-      const from = outgoing === undefined ? 'the source of credentials' : 'the API server';
+      const from = outgoing === undefined ? 'the source of credentials' : this.#credentials.peer;
       fail({
         kind: 'timeout',
         message: `no answer from ${from} within ${formatDuration(Math.ceil(timeoutMs))}`,
@@ -221,21 +222,21 @@ export class KubeClient {
       method: METHODS[verb],
       path: this.#prefix + path,
       headers: body === undefined ? headers : { ...headers, 'content-type': contentType },
-      agent: material.proxyAgent ?? this.#agentFor(verb, material),
+      agent: this.#agentFor(verb, material),
     });
-    return outgoing.end(body === undefined ? undefined : JSON.stringify(body));
+    // As bytes: Node would encode the headers once more if they went out together with a string.
+    return outgoing.end(body === undefined ? undefined : Buffer.from(JSON.stringify(body)));
   }
 
-  #agentFor(verb: Verb, { tls, tlsIdentity }: Material): Agent {
-    if (this.#agents?.tlsIdentity !== tlsIdentity) {
+  #agentFor(verb: Verb, { newAgent }: Material): Agent {
+    if (this.#agents?.madeBy !== newAgent) {
       // A connection that is in use finishes its work; an idle one would linger.
       const idle = Object.values(this.#agents?.requests.freeSockets ?? {}).flat();
       for (const socket of idle) socket?.destroy();
-      const { Agent } = this.#transport;
       this.#agents = {
-        tlsIdentity,
-        requests: new Agent({ ...tls, keepAlive: true, keepAliveMsecs: TCP_KEEP_ALIVE_MS, maxSockets: 1 }),
-        watches: new Agent(tls),
+        madeBy: newAgent,
+        requests: newAgent({ keepAlive: true, keepAliveMsecs: TCP_KEEP_ALIVE_MS, maxSockets: 1 }),
+        watches: newAgent({}),
       };
     }
     return verb === 'watch' ? this.#agents.watches : this.#agents.requests;

@@ -4,8 +4,9 @@ import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { UsageError } from '../errors.ts';
-import type { ClusterAccess } from './access.ts';
+import type { ClusterAccess, Proxy } from './access.ts';
 import { loadKubeconfig } from './kubeconfig.ts';
+import { proxyFromEnvironment } from './proxy-choice.ts';
 
 export const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
 
@@ -41,15 +42,15 @@ function inCluster(env: NodeJS.ProcessEnv, dir: string): ClusterAccess {
     user: { name: 'service-account' },
     tokenFile: join(dir, 'token'),
     exec: null,
+    oidc: null,
+    impersonation: {},
+    proxy: null,
+    warnings: [],
     namespace: serviceAccountNamespace(dir),
   };
 }
 
-export function findClusterAccess(
-  source: AccessSource,
-  env: NodeJS.ProcessEnv,
-  serviceAccountDir: string = SERVICE_ACCOUNT_DIR,
-): ClusterAccess {
+function locate(source: AccessSource, env: NodeJS.ProcessEnv, serviceAccountDir: string): ClusterAccess {
   if (source.kubeconfig !== undefined) return loadKubeconfig([source.kubeconfig], source.context);
 
   const listed = (env.KUBECONFIG ?? '').trim().split(delimiter).filter(Boolean);
@@ -76,4 +77,22 @@ export function findClusterAccess(
       ? `the service account token ${token} is missing: set automountServiceAccountToken to true, or give --kubeconfig`
       : 'found no kubeconfig and no pod around this process: give --kubeconfig, or use --lock local to run without a cluster',
   );
+}
+
+export function findClusterAccess(
+  source: AccessSource,
+  env: NodeJS.ProcessEnv,
+  serviceAccountDir: string = SERVICE_ACCOUNT_DIR,
+): ClusterAccess {
+  const access = locate(source, env, serviceAccountDir);
+  const warnings = new Set(access.warnings);
+  const proxyFor = (server: URL): Proxy | null => {
+    const found = proxyFromEnvironment(server, env);
+    if (typeof found !== 'string') return found;
+    warnings.add(found);
+    return null;
+  };
+  const proxy = access.proxy ?? proxyFor(new URL(access.cluster.server));
+  const oidc = access.oidc?.issuer ? { ...access.oidc, proxy: proxyFor(access.oidc.issuer) } : access.oidc;
+  return { ...access, proxy, oidc, warnings: [...warnings] };
 }

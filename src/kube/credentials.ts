@@ -1,43 +1,54 @@
 // Keeps the token, the client certificate and the CA fresh.
 import { readFile } from 'node:fs/promises';
-import type { Agent, OutgoingHttpHeaders } from 'node:http';
+import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
-import { createSecureContext } from 'node:tls';
 import { KubeConfig } from '@kubernetes/client-node';
 import { type Instant, msLeft, systemClock } from '../clock.ts';
 import { objectOf } from '../json.ts';
 import type { ClusterAccess } from './access.ts';
-import { type ExecCredential, runExecPlugin } from './exec-plugin.ts';
+import { type IssuedCredential, runExecPlugin } from './exec-plugin.ts';
+import type { OidcSession } from './oidc.ts';
+import { type NewAgent, routeTo } from './route.ts';
 
 const REREAD_MS = 60_000;
 const MIN_REREAD_MS = 1000;
 
 export interface Material {
   readonly headers: OutgoingHttpHeaders;
-  readonly tls: Pick<RequestOptions, 'ca' | 'cert' | 'key' | 'rejectUnauthorized' | 'servername'>;
-  /** Equal for two materials whose connections are interchangeable. */
-  readonly tlsIdentity: string;
-  /** The library's own agent, if the kubeconfig has a `proxy-url`. */
-  readonly proxyAgent: Agent | null;
+  /** The same function for as long as connections are interchangeable. */
+  readonly newAgent: NewAgent;
 }
 
 export class Credentials {
   readonly server: URL;
   readonly #access: ClusterAccess;
+  readonly #warn: (text: string) => void;
   #material: Material | null = null;
   #suspect = true;
   #rereadAt: Instant = systemClock();
   #loading: Promise<Material> | null = null;
-  #fromPlugin: (ExecCredential & { readonly renewAt: number }) | null = null;
+  /** From the exec plugin, or from the OIDC issuer. */
+  #issued: (IssuedCredential & { readonly renewAt: number }) | null = null;
+  #oidc: OidcSession | null = null;
+  #route: { readonly pems: string; readonly newAgent: NewAgent } | null = null;
 
-  constructor(access: ClusterAccess) {
+  /** `warn` is told of settings that have no effect. */
+  constructor(access: ClusterAccess, warn: (text: string) => void = () => {}) {
+    for (const text of access.warnings) warn(text);
     this.#access = access;
+    this.#warn = warn;
     this.server = new URL(access.cluster.server);
+  }
+
+  /** Whom a request waits for, in words. */
+  get peer(): string {
+    const { proxy } = this.#access;
+    return `the API server${proxy === null ? '' : ` or the proxy ${proxy.url.host} (${proxy.source})`}`;
   }
 
   /** At once while the material is good: its successor loads in the background, and delays no renewal. */
   get(): Material | Promise<Material> {
-    const expired = Date.now() >= (this.#fromPlugin?.expiresAt ?? Infinity);
+    const expired = Date.now() >= (this.#issued?.expiresAt ?? Infinity);
     if (this.#material === null || this.#suspect || expired) return this.#load();
     if (msLeft(this.#rereadAt, systemClock()) <= 0) this.#load().catch(() => {});
     return this.#material;
@@ -46,8 +57,8 @@ export class Credentials {
   /** After a 401 everything is fetched again; after a failed connection, only the files, for a new CA. */
   doubt(what: 'identity' | 'files'): void {
     // A plugin that is due to run must not hold up the retry of a mere connection.
-    if (what === 'identity' || Date.now() < (this.#fromPlugin?.renewAt ?? Infinity)) this.#suspect = true;
-    if (what === 'identity') this.#fromPlugin = null;
+    if (what === 'identity' || Date.now() < (this.#issued?.renewAt ?? Infinity)) this.#suspect = true;
+    if (what === 'identity') this.#issued = null;
   }
 
   #load(): Promise<Material> {
@@ -56,7 +67,8 @@ export class Credentials {
         (material) => (this.#material = material),
         (error: unknown) => {
           // A file can be missing or half written for a moment while it is replaced, and the old content may still work.
-          if (this.#material === null || this.#access.exec !== null) throw error;
+          if (this.#material === null || this.#access.exec !== null || this.#access.oidc !== null)
+            throw error;
           return this.#material;
         },
       )
@@ -66,45 +78,66 @@ export class Credentials {
       })
       .finally(() => {
         const { mono, wall } = systemClock();
-        const pluginDueAt = Math.max(this.#fromPlugin?.renewAt ?? Infinity, wall + MIN_REREAD_MS);
+        const pluginDueAt = Math.max(this.#issued?.renewAt ?? Infinity, wall + MIN_REREAD_MS);
         this.#rereadAt = { mono: mono + REREAD_MS, wall: pluginDueAt };
         this.#loading = null;
       });
     return this.#loading;
   }
 
+  async #issue(): Promise<IssuedCredential | null> {
+    const { cluster, exec, oidc } = this.#access;
+    if (exec !== null) return runExecPlugin(exec, cluster);
+    if (oidc === null) return null;
+    this.#oidc ??= new (await import('./oidc.ts')).OidcSession(oidc, this.#warn);
+    return this.#oidc.issue();
+  }
+
   async #read(): Promise<Material> {
-    const { cluster, user, tokenFile, exec } = this.#access;
-    if (exec !== null && Date.now() >= (this.#fromPlugin?.renewAt ?? -Infinity)) {
-      const credential = await runExecPlugin(exec, cluster);
+    const { cluster, user, tokenFile, impersonation } = this.#access;
+    const credential = Date.now() >= (this.#issued?.renewAt ?? -Infinity) ? await this.#issue() : null;
+    if (credential !== null) {
       const lifeMs = credential.expiresAt - Date.now();
-      this.#fromPlugin = { ...credential, renewAt: credential.expiresAt - Math.min(lifeMs / 5, REREAD_MS) };
+      this.#issued = { ...credential, renewAt: credential.expiresAt - Math.min(lifeMs / 5, REREAD_MS) };
     }
     const token = (tokenFile === null ? user.token : await readFile(tokenFile, 'utf8'))?.trim();
     if (tokenFile !== null && token === '') throw new Error(`the token file ${tokenFile} is empty`);
 
-    // A new KubeConfig each time, since one caches its first CA for good.
+    // A new KubeConfig each time, since one caches its first CA for good. It is not shown what we do ourselves.
     const config = new KubeConfig();
-    const plain = this.server.protocol === 'http:';
+    const authProvider: unknown = objectOf(user.authProvider).name === 'oidc' ? undefined : user.authProvider;
     config.loadFromClusterAndUser(
-      { ...cluster, skipTLSVerify: cluster.skipTLSVerify || plain },
-      { ...user, token, ...this.#fromPlugin?.user },
+      { ...cluster, skipTLSVerify: true, proxyUrl: undefined },
+      { ...user, token, authProvider, exec: undefined, impersonateUser: undefined, ...this.#issued?.user },
     );
     const options: RequestOptions = {};
     await config.applyToHTTPSOptions(options);
 
-    const { ca, cert, key, rejectUnauthorized = true, servername, agent, auth } = options;
-    // Throws while a rotation has written only one of the two, and the old pair then stays in use.
-    if (cert !== undefined) createSecureContext({ cert, key });
-    const tls = { ca, cert, key, rejectUnauthorized, ...(servername ? { servername } : {}) };
     const headers = Object.entries(objectOf(options.headers)).map(([name, value]) => [name, String(value)]);
-    if (auth) headers.push(['Authorization', `Basic ${Buffer.from(auth).toString('base64')}`]);
-    return {
-      // Like kubectl, send no credentials over plain HTTP: a local `kubectl proxy` adds its own.
-      headers: plain ? {} : Object.fromEntries(headers),
-      tls,
-      tlsIdentity: [ca, cert, key].map((pem) => (Buffer.isBuffer(pem) ? pem.toString() : '')).join(),
-      proxyAgent: cluster.proxyUrl && typeof agent === 'object' ? agent : null,
-    };
+    if (options.auth)
+      headers.push(['Authorization', `Basic ${Buffer.from(options.auth).toString('base64')}`]);
+    // Like kubectl, send no credentials over plain HTTP: a local `kubectl proxy` adds its own.
+    const secrets = this.server.protocol === 'http:' ? {} : Object.fromEntries(headers);
+    return { headers: { ...secrets, ...impersonation }, newAgent: await this.#routeWith(options) };
+  }
+
+  /** Throws while a rotation has written only one of certificate and key, and the old pair then stays in use. */
+  async #routeWith(options: RequestOptions): Promise<NewAgent> {
+    const { cluster, proxy } = this.#access;
+    const [ca, cert, key] = [options.ca, options.cert, options.key].map((pem) =>
+      Buffer.isBuffer(pem) ? pem : undefined,
+    );
+    const pems = [ca, cert, key].join();
+    if (this.#route?.pems !== pems) {
+      const settings = {
+        ca,
+        cert,
+        key,
+        skipVerify: cluster.skipTLSVerify,
+        serverName: cluster.tlsServerName,
+      };
+      this.#route = { pems, newAgent: await routeTo(this.server, settings, proxy, this.#warn) };
+    }
+    return this.#route.newAgent;
   }
 }

@@ -9,24 +9,25 @@ import type { ExecPlugin } from './access.ts';
 
 const TIMEOUT_MS = 15_000;
 
-export interface ExecCredential {
+export interface IssuedCredential {
   readonly user: Pick<User, 'token' | 'certData' | 'keyData'>;
   readonly expiresAt: WallMs;
 }
 
-function execInfo({ apiVersion, provideClusterInfo }: ExecPlugin, cluster: Cluster): string {
+function execInfo({ apiVersion, provideClusterInfo, clusterExtras }: ExecPlugin, cluster: Cluster): string {
   const info = (): object => ({
     server: cluster.server,
     'certificate-authority-data': cluster.caFile ? readFileSync(cluster.caFile, 'base64') : cluster.caData,
     'insecure-skip-tls-verify': cluster.skipTLSVerify,
     'tls-server-name': cluster.tlsServerName,
     'proxy-url': cluster.proxyUrl,
+    ...clusterExtras,
   });
   const spec = { interactive: false, cluster: provideClusterInfo ? info() : undefined };
   return JSON.stringify({ apiVersion, kind: 'ExecCredential', spec });
 }
 
-function credentialOf(output: string): ExecCredential | null {
+function credentialOf(output: string): IssuedCredential | null {
   const status = objectOf(parseObject(output)?.status);
   const token = textOf(status.token);
   const cert = textOf(status.clientCertificateData);
@@ -41,7 +42,12 @@ function credentialOf(output: string): ExecCredential | null {
   };
 }
 
-export async function runExecPlugin(plugin: ExecPlugin, cluster: Cluster): Promise<ExecCredential> {
+function hintFor({ installHint, needsTerminal }: ExecPlugin, code: unknown): string {
+  if (code === 'ENOENT') return installHint === null ? '' : `. ${installHint.trim()}`;
+  return needsTerminal ? '. Its interactiveMode is Always, and leasehold gives it no terminal' : '';
+}
+
+export async function runExecPlugin(plugin: ExecPlugin, cluster: Cluster): Promise<IssuedCredential> {
   const env = { ...process.env, ...plugin.env, KUBERNETES_EXEC_INFO: execInfo(plugin, cluster) };
   const output = await new Promise<string>((resolve, reject) => {
     const options = { env, timeout: TIMEOUT_MS, killSignal: 'SIGKILL' } as const;
@@ -51,7 +57,9 @@ export async function runExecPlugin(plugin: ExecPlugin, cluster: Cluster): Promi
       // The error's own message lists the arguments, which may hold secrets.
       const cause = error.killed ? 'timed out' : `failed (${error.code ?? error.signal})`;
       const said = stderr.trim() === '' ? '' : `: ${quote(stderr.trim())}`;
-      reject(new Error(`the exec plugin ${quote(plugin.command)} ${cause}${said}`));
+      reject(
+        new Error(`the exec plugin ${quote(plugin.command)} ${cause}${said}${hintFor(plugin, error.code)}`),
+      );
     });
     const kill = (): void => void child.kill('SIGKILL');
     process.on('exit', kill);

@@ -2,11 +2,15 @@
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { type Cluster, KubeConfig, type User } from '@kubernetes/client-node';
 import { CORE_SCHEMA, loadAll, mergeTag } from 'js-yaml';
-import { codeOf, messageOf, quote, UsageError } from '../errors.ts';
+import { codeOf, messageOf, quote } from '../errors.ts';
 import { isObject, type JsonObject, listOf, objectOf, textOf } from '../json.ts';
-import type { ClusterAccess, ExecPlugin } from './access.ts';
+import type { ClusterAccess, Proxy } from './access.ts';
+import { ignoredFields } from './kubeconfig-fields.ts';
+import { readUser, refuse } from './kubeconfig-user.ts';
+import { parseProxyUrl } from './proxy-choice.ts';
 
 interface KubeconfigFile {
   readonly path: string;
@@ -14,20 +18,11 @@ interface KubeconfigFile {
   readonly raw: JsonObject;
 }
 
-function refuse(path: string, problem: string): never {
-  throw new UsageError(`kubeconfig ${quote(path)} ${problem}`);
-}
-
-/** A shell redirect in Windows PowerShell saves UTF-16. */
-function decode(bytes: Buffer): string {
-  if (bytes[0] === 0xfe && bytes[1] === 0xff && bytes.length % 2 === 0) bytes.swap16();
-  return bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8').replace(/^\ufeff/, '');
-}
-
 function readFile(path: string): KubeconfigFile {
   let text: string;
   try {
-    text = decode(readFileSync(path));
+    // It goes by the byte order mark: a shell redirect in Windows PowerShell saves UTF-16.
+    text = legacyHookDecode(readFileSync(path));
   } catch (error) {
     refuse(path, `cannot be read (${codeOf(error)}): give the path of a readable file`);
   }
@@ -44,44 +39,33 @@ function readFile(path: string): KubeconfigFile {
   }
 }
 
-function execPluginOf(file: KubeconfigFile, exec: JsonObject): ExecPlugin {
-  const command = textOf(exec.command) || refuse(file.path, 'has an exec plugin with no command: add one');
-  const env = listOf(exec.env).map(objectOf);
-  return {
-    apiVersion: textOf(exec.apiVersion) ?? 'client.authentication.k8s.io/v1',
-    command: command.includes('/') ? resolve(dirname(file.path), command) : command,
-    args: listOf(exec.args).map(String),
-    env: Object.fromEntries(env.map(({ name, value }) => [String(name), String(value)])),
-    provideClusterInfo: exec.provideClusterInfo === true,
-  };
-}
-
-function userNamed(
+/** An entry as it is written, and the first file that has it. */
+function entryNamed(
   files: readonly KubeconfigFile[],
+  kind: 'context' | 'cluster' | 'user',
   name: string,
-): Pick<ClusterAccess, 'user' | 'tokenFile' | 'exec'> | null {
-  for (const file of files) {
-    const user = file.parsed.getUser(name);
-    if (user === null) continue;
-    const entries = listOf(file.raw.users).map(objectOf);
-    const fields = objectOf(entries.find((entry) => entry.name === name)?.user);
-    const tokenFile = textOf(fields.tokenFile) ?? textOf(fields['token-file']);
-    return {
-      user: { ...user, exec: undefined },
-      tokenFile: tokenFile ? resolve(dirname(file.path), tokenFile) : null,
-      exec: isObject(fields.exec) ? execPluginOf(file, fields.exec) : null,
-    };
+): { path: string; fields: JsonObject } {
+  for (const { path, raw } of files) {
+    const entry = listOf(raw[`${kind}s`])
+      .map(objectOf)
+      .find((each) => each.name === name);
+    if (entry !== undefined) return { path, fields: objectOf(entry[kind]) };
   }
-  return null;
+  return { path: '', fields: {} };
 }
 
-function checkCluster(path: string, { server, proxyUrl }: Cluster): void {
+function checkServer(path: string, { server }: Cluster): void {
   if (!URL.canParse(server) || !/^https?:\/\//i.test(server)) {
     refuse(path, `has the server ${quote(server)}, which is not a URL: write it like https://host:6443`);
   }
-  if (proxyUrl && !URL.canParse(proxyUrl)) {
-    refuse(path, 'has a proxy-url that is not a URL: write it like http://host:3128');
-  }
+}
+
+function proxyOf(path: string, { proxyUrl }: Cluster): Proxy | null {
+  if (!proxyUrl) return null;
+  const url =
+    parseProxyUrl(proxyUrl) ??
+    refuse(path, 'has a proxy-url that is not an http, https or socks5 URL: write it like http://host:3128');
+  return { url, source: 'proxy-url', optional: false };
 }
 
 function checkMaterial(path: string, cluster: Cluster, user: User, tokenFile: string | null): void {
@@ -138,16 +122,27 @@ export function loadKubeconfig(paths: readonly string[], contextName: string | u
       path,
       `has no cluster ${quote(String(context.cluster))} with a server: add it, or choose another context`,
     );
-  const credentials = context.user
-    ? (userNamed(files, context.user) ??
+  const user = context.user
+    ? (first((config) => config.getUser(context.user)) ??
       refuse(path, `has no user ${quote(String(context.user))}: add it, or choose another context`))
-    : { user: { name: 'anonymous' }, tokenFile: null, exec: null };
+    : { name: 'anonymous' };
+  const userEntry = entryNamed(files, 'user', context.user);
+  const clusterFields = entryNamed(files, 'cluster', context.cluster).fields;
+  const credentials = readUser(userEntry.path, userEntry.fields, clusterFields);
+  const ignored = ignoredFields(entryNamed(files, 'context', name).fields, clusterFields, userEntry.fields);
 
   // YAML would read 007 as the number 7, which is another namespace.
   if (context.namespace !== undefined && typeof context.namespace !== 'string') {
     refuse(path, `has a namespace in context ${quote(name)} that is not a string: put it in quotes`);
   }
-  checkCluster(path, cluster);
-  checkMaterial(path, cluster, credentials.user, credentials.tokenFile);
-  return { cluster, ...credentials, namespace: context.namespace ?? null };
+  checkServer(path, cluster);
+  checkMaterial(path, cluster, user, credentials.tokenFile);
+  return {
+    cluster,
+    user,
+    ...credentials,
+    proxy: proxyOf(path, cluster),
+    warnings: ignored.map((problem) => `kubeconfig ${quote(path)} ${problem}`),
+    namespace: context.namespace ?? null,
+  };
 }

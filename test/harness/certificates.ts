@@ -15,11 +15,12 @@ export interface KeyPair {
 
 export const LOOPBACK_HOSTS = ['127.0.0.1', '::1', 'localhost'];
 
-export function createAuthority(name = 'test-ca'): Promise<KeyPair> {
-  return certify(name, [
-    'basicConstraints=critical,CA:TRUE',
-    'keyUsage=critical,keyCertSign,digitalSignature',
-  ]);
+export function createAuthority(name = 'test-ca', parent?: KeyPair): Promise<KeyPair> {
+  return certify(
+    name,
+    ['basicConstraints=critical,CA:TRUE', 'keyUsage=critical,keyCertSign,digitalSignature'],
+    parent,
+  );
 }
 
 export function servingCertificate(ca: KeyPair, hosts = LOOPBACK_HOSTS): Promise<KeyPair> {

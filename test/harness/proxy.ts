@@ -202,7 +202,7 @@ export class FaultProxy {
   #swallowing = false;
 
   static async open({ scope, cluster, account }: Sandbox): Promise<FaultProxy> {
-    const agent = new https.Agent({ keepAlive: true, ca: cluster.ca.cert });
+    const agent = new https.Agent({ keepAlive: true, ca: cluster.ca.cert, servername: 'localhost' });
     scope.defer(() => agent.destroy());
     const proxy = new FaultProxy({ url: cluster.url, agent }, cluster.serving);
     const port = await scope.serve(createServer({ noDelay: true }, (socket) => proxy.#accept(socket)));
