@@ -74,5 +74,6 @@ test('what a running sidecar answers, exports and writes', async ({ sandbox }) =
 
   await until(() => sidecar.file('leader'), 'the leader file');
   const files = readdirSync(sidecar.stateDir!).filter((name) => !name.startsWith('.'));
-  expect(names('Files')).toEqual(files.toSorted());
+  // Only the image carries busybox.
+  expect(names('Files')).toEqual(['busybox', ...files].toSorted());
 });

@@ -12,7 +12,8 @@ export function need(program: string, debianPackage = program): string {
 
 /** A shell, and the PATH that it runs with. */
 export interface Shell {
-  sh: string;
+  /** Null to run a script by its first line. */
+  sh: string | null;
   PATH: string;
 }
 
@@ -35,3 +36,11 @@ export const SHELLS = {
     return { sh: join(bin, 'sh'), PATH: bin };
   },
 };
+
+/** The scripts get no shell but the busybox beside them. The commands of the tests still need a PATH. */
+export const NO_SHELL = async (): Promise<Shell> => ({ ...(await SHELLS.dash()), sh: null });
+
+/** The command line that starts a script of the state dir. */
+export function scriptCommand(shell: Shell, stateDir: string, script: string): string[] {
+  return [...(shell.sh === null ? [] : [shell.sh]), join(stateDir, script)];
+}

@@ -1,62 +1,19 @@
 // The script alone. Each test writes the `leader` file and sets the script's clock, so nothing here
 // depends on the machine's speed. while-leader-failover.test.ts has real sidecars and the real clock.
-import { readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { test } from '../harness/fixtures.ts';
-import { ROOT, run, tempDir, until, type ProcOptions, type Scope } from '../harness/index.ts';
-import { COREUTILS, example, need, SHELLS, shellWith, type Shell } from './tools.ts';
+import { run, until } from '../harness/index.ts';
+import { NOW, SCRIPTS, Stage, UNTIL } from './stage.ts';
+import { COREUTILS, example, need, NO_SHELL, SHELLS, shellWith } from './tools.ts';
 import { APP, isAlive, Wrapper } from './wrapper.ts';
 
-const SCRIPT = join(ROOT, 'src/outputs/scripts/while-leader.sh');
-const NOW = 1_800_000_000;
-const UNTIL = NOW + 10;
-const WHOLE_SECONDS = 'sleep() { case $1 in *.*) return 1 ;; esac; command sleep "$1"; }';
-
-/** A state dir whose copy of the script reads a clock that the test sets. */
-class Stage {
-  readonly dir = tempDir();
-
-  constructor(
-    readonly scope: Scope,
-    readonly shell: Shell,
-    prelude = '',
-  ) {
-    // A function, because busybox may run its own `date` whatever PATH says.
-    const date = `date() { printf . >>${this.dir}/looks; . ${this.dir}/clock; }`;
-    this.write('while-leader', [date, prelude, readFileSync(SCRIPT, 'utf8')].join('\n'));
-    this.write('looks', '');
-    this.setClock(NOW);
-    this.lead(7);
-  }
-
-  write(name: string, text: string) {
-    writeFileSync(join(this.dir, 'next'), text);
-    renameSync(join(this.dir, 'next'), join(this.dir, name));
-  }
-
-  setClock = (seconds: number) => this.write('clock', `echo ${seconds}`);
-  lead = (token: number, validUntil = UNTIL) => this.write('leader', `${validUntil} ${token}\n`);
-  resign = () => rmSync(join(this.dir, 'leader'));
-
-  wrap(command: string[], options?: ProcOptions) {
-    return this.scope.adopt(new Wrapper(this.shell, this.dir, command, options));
-  }
-
-  /** Starts wrapped-app.sh, and waits until all its processes are up and watched. */
-  async app(...roles: string[]) {
-    const wrapper = this.wrap(['sh', APP, ...roles]);
-    await wrapper.untilApps(roles.filter((role) => role !== 'timeout').length);
-    await this.looks();
-    return wrapper;
-  }
-
-  /** Waits until the script has acted on the present state of the files. */
-  async looks(count = 2) {
-    const looks = () => statSync(join(this.dir, 'looks')).size;
-    const wanted = looks() + count;
-    await until(() => looks() >= wanted, `${count} looks at the clock`);
-  }
+async function wholeSeconds() {
+  const shell = shellWith('dash', [...COREUTILS.filter((name) => name !== 'sleep'), 'setsid']);
+  const sleep = `#!/bin/sh\ncase $1 in *.*) exit 1 ;; esac\nexec ${need('sleep')} "$1"\n`;
+  writeFileSync(join(shell.PATH, 'sleep'), sleep, { mode: 0o755 });
+  return shell;
 }
 
 function watchdogOf(wrapper: Wrapper): number {
@@ -69,13 +26,21 @@ function watchdogOf(wrapper: Wrapper): number {
   };
   const isWatchdog = (pid: string) =>
     commandLine(pid).includes(`\0--watchdog\0${wrapper.pid}\0`) &&
-    readFileSync(`/proc/${pid}/stat`, 'utf8').includes(` ${wrapper.pid} ${pid} `);
+    readFileSync(`/proc/${pid}/stat`, 'utf8').split(' ')[3] === String(wrapper.pid);
   return Number(readdirSync('/proc').find(isWatchdog));
 }
 
 test('every shell script is clean under shellcheck', async () => {
-  const scripts = [SCRIPT, APP, example('shell/worker.sh')];
-  expect(await run(need('shellcheck'), ['--shell=sh', ...scripts])).toMatchObject({ code: 0, stdout: '' });
+  const scripts = [
+    join(SCRIPTS, 'while-leader.sh'),
+    join(SCRIPTS, 'on-change.sh'),
+    APP,
+    example('shell/worker.sh'),
+  ];
+  expect(await run(need('shellcheck'), ['-x', '--shell=sh', ...scripts])).toMatchObject({
+    code: 0,
+    stdout: '',
+  });
 });
 
 test('refuses to run where it cannot make a process group', async ({ scope }) => {
@@ -86,11 +51,12 @@ test('refuses to run where it cannot make a process group', async ({ scope }) =>
 describe.for([
   { name: 'dash', shell: SHELLS.dash },
   { name: 'busybox', shell: SHELLS.busybox },
-  { name: 'busybox whose sleep takes no fractions', shell: SHELLS.busybox, prelude: WHOLE_SECONDS },
+  { name: 'the busybox beside it', shell: NO_SHELL },
+  { name: 'dash whose sleep takes no fractions', shell: wholeSeconds, slow: true },
   { name: 'bash without setsid', shell: async () => shellWith('bash', COREUTILS) },
-])('under $name', { concurrent: true }, ({ name, shell, prelude }) => {
+])('under $name', { concurrent: true }, ({ name, shell, slow }) => {
   const it = test.extend<{ stage: Stage }>({
-    stage: async ({ scope }, use) => use(new Stage(scope, await shell(), prelude)),
+    stage: async ({ scope }, use) => use(new Stage(scope, await shell())),
   });
 
   it('passes arguments, stdin and the environment unchanged', async ({ stage }) => {
@@ -133,8 +99,9 @@ describe.for([
       `0${UNTIL} 7\n`,
       `${UNTIL}+1 $(id)\n`,
       `${UNTIL} seven\n`,
+      `${UNTIL} 7 $(id)\n`,
     ];
-    const others = files.map(() => new Stage(stage.scope, stage.shell, prelude));
+    const others = files.map(() => new Stage(stage.scope, stage.shell));
     await Promise.all(
       others.map(async (other, index) => {
         other.write('leader', files[index]);
@@ -173,6 +140,30 @@ describe.for([
     expect(wrapper.living).toMatchObject([{ token: '9' }]);
   });
 
+  it('names the shard, if there is one, and restarts the command for another', async ({ stage }) => {
+    stage.write('leader', `${UNTIL} 7 0\n`);
+    const show = 'echo "$LEASEHOLD_TOKEN ${LEASEHOLD_SHARD-unset}"; exec sleep 100';
+    const wrapper = stage.wrap(['sh', '-c', show], { env: { LEASEHOLD_SHARD: 'old' } });
+    await wrapper.until(() => wrapper.stdout === '7 0\n', 'shard 0');
+    stage.write('leader', `${UNTIL} 7 12\n`);
+    await wrapper.until(() => wrapper.stdout === '7 0\n7 12\n', 'shard 12');
+    stage.lead(7);
+    await wrapper.until(() => wrapper.stdout === '7 0\n7 12\n7 unset\n', 'no shard');
+    await wrapper.stop();
+  });
+
+  it('keeps the command while a restarted sidecar installs the scripts and resumes', async ({ stage }) => {
+    const wrapper = await stage.app('polite');
+    stage.setClock(UNTIL - 4);
+    stage.install();
+    await stage.looks();
+    stage.lead(7, UNTIL + 7);
+    stage.setClock(UNTIL + 1);
+    await stage.looks(3);
+    expect(wrapper.terminated).toEqual([]);
+    expect(wrapper.living).toMatchObject([{ pid: wrapper.apps[0].pid }]);
+  });
+
   it('kills stubborn descendants a second before the last time in the file', async ({ stage }) => {
     // Only with a session can it find a descendant that has left the group.
     const leaves = name.includes('without setsid') ? [] : ['timeout'];
@@ -191,7 +182,7 @@ describe.for([
   it('kills them all before the time of a file that is no longer renewed', async ({ stage }) => {
     const wrapper = await stage.app('stubborn', 'stubborn');
     stage.setClock(UNTIL - 2);
-    await stage.looks(prelude ? 2 : 8);
+    await stage.looks(slow ? 2 : 8);
     expect(wrapper.terminated).toEqual([]);
     stage.setClock(UNTIL - 1);
     await wrapper.untilNoneLives();
@@ -205,9 +196,9 @@ describe.for([
     stage.write('renewed', `${UNTIL + 1} 7\n`);
     stage.write(
       'clock',
-      `echo ${UNTIL - 1}; cd ${stage.dir}; printf . >>late; [ "$(cat late)" != ... ] || mv renewed leader`,
+      `wl_now=${UNTIL - 1}; (cd ${stage.dir}; printf . >>late; [ "$(cat late)" != ... ] || mv renewed leader)`,
     );
-    await stage.looks(prelude ? 5 : 10);
+    await stage.looks(slow ? 5 : 10);
     expect(wrapper.terminated).toEqual([]);
     expect(wrapper.living).toEqual([wrapper.apps[0]]);
   });

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Proc, until, type ProcOptions } from '../harness/index.ts';
-import type { Shell } from './tools.ts';
+import { scriptCommand, type Shell } from './tools.ts';
 
 export const APP = join(import.meta.dirname, 'wrapped-app.sh');
 
@@ -14,11 +14,17 @@ export function isAlive(pid: number): boolean {
   }
 }
 
+export interface WrapperOptions extends ProcOptions {
+  /** A command that runs the wrapper. */
+  under?: string[];
+}
+
 /** `sh while-leader CMD...`, running. */
 export class Wrapper extends Proc {
-  constructor(shell: Shell, stateDir: string, command: string[], options: ProcOptions = {}) {
+  constructor(shell: Shell, stateDir: string, command: string[], options: WrapperOptions = {}) {
     const env = { PATH: shell.PATH, ...options.env };
-    super(shell.sh, [join(stateDir, 'while-leader'), ...command], { name: 'while-leader', ...options, env });
+    const [program, ...args] = [...(options.under ?? []), ...scriptCommand(shell, stateDir, 'while-leader')];
+    super(program, [...args, ...command], { name: 'while-leader', ...options, env });
   }
 
   /** Every process of wrapped-app.sh so far. */

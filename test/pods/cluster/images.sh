@@ -30,6 +30,11 @@ make_idle() {
   buildah config --entrypoint '["sh", "-c", "trap exit TERM; sleep 1000000 & wait"]' "$work"
 }
 
+# An image with one program, and no shell.
+add_awk() {
+  install -D /bin/busybox "$root/usr/bin/awk"
+}
+
 # Stands in for the official Node image: the same paths, and the same habit of running `node` by default.
 add_node() {
   local library
@@ -55,15 +60,17 @@ NPMRC
 }
 
 derive scratch busybox add_busybox
+derive scratch awk add_awk
 derive localhost/busybox:test pause make_idle
 derive localhost/busybox:test node add_node
 
 # With any other isolation or network, buildah adds a bridge and firewall rules to the machine.
 buildah build --isolation chroot --network host --pull-never \
-  --build-arg NODE_IMAGE=localhost/node:test --tag localhost/leasehold:test "$context"
+  --build-arg NODE_IMAGE=localhost/node:test --build-arg BUSYBOX_IMAGE=localhost/busybox:test \
+  --tag localhost/leasehold:test "$context"
 
 mkdir -p "$out"
-for name in busybox pause leasehold; do
+for name in awk busybox pause leasehold; do
   buildah push --quiet "localhost/$name:test" "docker-archive:$out/$name.tar:localhost/$name:test"
 done
 for name in node leasehold; do

@@ -8,7 +8,7 @@ import { PATIENT } from '../namespace.ts';
 const MIB = 1 << 20;
 
 describe('the image', () => {
-  test('adds the bundle to its base, and nothing else', async ({ namespace, expect }) => {
+  test('adds the bundle and busybox to its base, and nothing else', async ({ namespace, expect }) => {
     const images = join(namespace.cluster.state, 'images');
     const [base, image] = ['node', 'leasehold'].map(
       (name) => JSON.parse(readFileSync(join(images, `${name}.json`), 'utf8')).OCIv1,
@@ -19,12 +19,16 @@ describe('the image', () => {
     expect(image.rootfs.diff_ids.slice(0, -1)).toEqual(base.rootfs.diff_ids);
 
     const folder = tempDir();
+    // buildah puts all of a stage into one layer.
     const layer = `${image.rootfs.diff_ids.at(-1).replace('sha256:', '')}.tar`;
     await output('tar', ['-xf', join(images, 'leasehold.tar'), '-C', folder, layer]);
     const entries = (await output('tar', ['-tf', join(folder, layer)])).trim().split('\n');
-    expect(entries.filter((entry) => !entry.endsWith('/'))).toEqual(['usr/local/bin/leasehold']);
+    expect(entries.filter((entry) => !entry.endsWith('/'))).toEqual([
+      'usr/local/bin/leasehold',
+      'usr/local/lib/leasehold/busybox',
+    ]);
     const { size } = statSync(join(folder, layer));
-    expect(size).toBeLessThan(3 * MIB);
+    expect(size).toBeLessThan(5 * MIB);
     console.log(`The image adds ${(size / MIB).toFixed(2)} MiB to its base.`);
   });
 
