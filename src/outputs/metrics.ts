@@ -2,10 +2,31 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { ElectionView } from '../election/view.ts';
 import { STATES } from '../election/machine/summary.ts';
+import { limits } from '../limits.ts';
 import { VERSION } from '../version.ts';
+import { LAG_FIGURES, type Lag, sampleLag } from './event-loop-lag.ts';
 
 /** Their names break Prometheus's conventions, and the gauges without `_total` say the same by type. */
 const MISNAMED = ['handles', 'requests', 'resources'].map((what) => `nodejs_active_${what}_total`);
+
+function replaceLagGauges(registry: Registry): void {
+  const takeLag = sampleLag();
+  let lag: Lag | null = null;
+  for (const figure of LAG_FIGURES) {
+    const name = `nodejs_eventloop_lag_${figure}_seconds`;
+    registry.removeSingleMetric(name);
+    const gauge: Gauge = new Gauge({
+      name,
+      help: `How late a timer ran since the last scrape: the ${figure}.`,
+      registers: [registry],
+      collect: () => {
+        // A scrape collects these in one go, so all but the first find no new sample.
+        lag = takeLag() ?? lag;
+        gauge.set(lag?.[figure] ?? 0);
+      },
+    });
+  }
+}
 
 export class Metrics {
   readonly #registry = new Registry();
@@ -16,8 +37,9 @@ export class Metrics {
   constructor(election: string) {
     this.#election = election;
     const registers = [this.#registry];
-    // The default of 10 ms would quadruple idle CPU.
-    collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 1000 });
+    // prom-client's own sampling of the lag cannot be turned off, only made rare.
+    collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: limits.durationMs });
+    replaceLagGauges(this.#registry);
     for (const name of MISNAMED) this.#registry.removeSingleMetric(name);
 
     const help = 'The version, as a label.';

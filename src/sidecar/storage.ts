@@ -1,6 +1,6 @@
 // Opens the place where the locks are kept.
 import { requestTimeoutMs } from '../election/elector.ts';
-import { type ClientOptions, KubeClient } from '../kube/client.ts';
+import { KubeClient } from '../kube/client.ts';
 import { Credentials } from '../kube/credentials.ts';
 import { isKubeLock } from '../locks/kinds.ts';
 import { KubeLock } from '../locks/kube-lock.ts';
@@ -13,16 +13,18 @@ export interface Storage {
   readonly openLock: (name: LockName) => Lock;
   /** For everything but the locks, so that nothing queues ahead of a renewal. Null without a cluster. */
   readonly side: KubeClient | null;
+  /** For what `--lock auto` looks up. Null without a cluster. */
+  readonly discovery: KubeClient | null;
 }
 
 export function openStorage(
   { store, subject, timings }: Config,
-  onRequest: ClientOptions['onRequest'],
+  onRequest: (verb: string, code: string, seconds: number) => void,
 ): Storage {
   const timeoutMs = requestTimeoutMs(timings);
   if (store.lock === 'local') {
     prepareLocalDir(store);
-    return { openLock: () => new LocalLock(store.dir, subject, timeoutMs), side: null };
+    return { openLock: () => new LocalLock(store.dir, subject, timeoutMs), side: null, discovery: null };
   }
   const credentials = new Credentials(store.access);
   const client = new KubeClient(credentials, { timeoutMs, onRequest });
@@ -32,5 +34,10 @@ export function openStorage(
       return new KubeLock(client, name, subject);
     },
     side: new KubeClient(credentials, { timeoutMs: timings.renewDeadlineMs }),
+    // Under a verb of their own: a Role may well refuse these reads, and that is no failing renewal.
+    discovery: new KubeClient(credentials, {
+      timeoutMs: timings.renewDeadlineMs,
+      onRequest: (_verb, code, seconds) => onRequest('discover', code, seconds),
+    }),
   };
 }
