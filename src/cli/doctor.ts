@@ -1,4 +1,5 @@
-// `leasehold doctor`: what would go wrong for a sidecar with these flags. It writes nothing.
+// `leasehold doctor`: what would go wrong for a sidecar with these flags. It stores nothing.
+import { checkAdmission } from '../inspect/check-admission.ts';
 import { checkFolder, requestFailed, whoAmI } from '../inspect/check-connection.ts';
 import { checkGitOps } from '../inspect/check-gitops.ts';
 import { checkLock } from '../inspect/check-lock.ts';
@@ -48,13 +49,16 @@ function failedReads(sightings: readonly Sighting[]): Finding[] {
 
 async function examineCluster(config: Config, store: Exclude<Store, LocalStore>): Promise<Diagnosis> {
   const { subject: place, timings, leaderLabel } = config;
-  const client = connect(store.access);
+  const ignored: Finding[] = [];
+  const client = connect(store.access, (text) =>
+    ignored.push({ check: 'connection', grade: 'warn', text, fix: 'correct that setting, or remove it' }),
+  );
   const server = new URL(store.access.cluster.server).origin;
   const hasLeases = await hasLeaseApi(client);
   if (typeof hasLeases !== 'boolean') {
     const { failure } = hasLeases;
     const finding = requestFailed('connection', { ...failure, message: `${server}: ${failure.message}` });
-    return { findings: [finding], role: [] };
+    return { findings: [finding, ...ignored], role: [] };
   }
 
   const user = await whoAmI(client);
@@ -70,11 +74,15 @@ async function examineCluster(config: Config, store: Exclude<Store, LocalStore>)
     ...(leaderLabel === null ? [] : labelNeeds(leaderLabel.namespace)),
   ];
   const permissions = await checkPermissions(client, needs, place, user);
+  const admission: Finding[] = [];
+  for (const name of names) admission.push(await checkAdmission(client, name, place, timings));
   const findings: Finding[] = [
     { check: 'connection', grade: 'ok', text: `reached ${server}${user === null ? '' : ` as ${user}`}` },
+    ...ignored,
     finding,
     ...failedReads(ours),
     ...permissions.findings,
+    ...admission,
     ...checkTimings(timings, sightings),
     ...checkMigration(place, names, sightings, hasLeases),
     ...checkGitOps(place, ours),

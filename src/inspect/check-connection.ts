@@ -7,14 +7,17 @@ import type { KubeClient } from '../kube/client.ts';
 import type { Failure, FailureKind } from '../failure.ts';
 import type { Finding } from './finding.ts';
 
+const FAIRNESS =
+  "the app may be filling the queue that API Priority and Fairness gives their service account: set the chart's flowSchema.enabled";
+
 const FIXES: Readonly<Record<FailureKind, string>> = {
-  timeout: "check the server's address, and any firewall or NetworkPolicy on the way",
+  timeout: `check the server's address, and any firewall or NetworkPolicy on the way. If those are right, ${FAIRNESS}`,
   unreachable: "check the server's address and CA, and any firewall or NetworkPolicy on the way",
   unauthorized: 'give a token, certificate or exec plugin that this cluster accepts',
   forbidden: 'give credentials: an anonymous user may not ask about permissions',
-  throttled: 'the API server is shedding load: try again',
+  throttled: `the API server is shedding load: try again. If that lasts, ${FAIRNESS}`,
   server: 'the API server is in trouble: try again',
-  rejected: 'check that the address is that of a Kubernetes API server',
+  rejected: 'mend the cause that is named, or check that the address leads to a Kubernetes API server',
 };
 
 export function requestFailed(check: Finding['check'], { kind, message }: Failure): Finding {

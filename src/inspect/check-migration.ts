@@ -3,6 +3,7 @@ import { RECORD_ANNOTATION } from '../locks/formats.ts';
 import { describeLock, type Place } from '../locks/kinds.ts';
 import type { LockName } from '../locks/lock.ts';
 import { requestFailed } from './check-connection.ts';
+import { checkOtherElectors } from './check-other-electors.ts';
 import type { Finding } from './finding.ts';
 import { describeSplit } from './report.ts';
 import { conditionOf, holderOf, isHeld, sameHolder, type Sighting, splitLocks } from './sighting.ts';
@@ -75,6 +76,7 @@ export function checkMigration(
   const ours = sightings.filter(({ name }) => chosen.includes(name));
   const others = sightings.filter(({ name }) => !chosen.includes(name) && (hasLeases || name !== 'leases'));
   const findings = others.flatMap((other) => outside(other, { place, ours, hasLeases }));
+  findings.push(...checkOtherElectors(place, sightings));
   const split = splitLocks(sightings).map((each) => ({ kind: each.name, holder: holderOf(each) }));
   if (split.length > 0) {
     const fix = 'stop one of the two groups of pods, then migrate by way of a multi lock';

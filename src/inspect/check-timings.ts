@@ -1,13 +1,34 @@
 // Our timings against the present holder's, of which the record shows only the lease duration.
 import { formatDuration } from '../duration.ts';
 import type { Timings } from '../election/machine/types.ts';
+import { quote } from '../errors.ts';
 import type { Finding } from './finding.ts';
-import { durationMsOf, holderOf, isHeld, processOf, type Sighting } from './sighting.ts';
+import { durationMsOf, holderOf, isHeld, processOf, type Sighting, storedOf } from './sighting.ts';
 import { shown } from './text.ts';
 
 const check = 'timings';
 /** Go followers see a renewal only when the whole second of its time changes. */
 const MARGIN_MS = 1000;
+
+/** False where the record's duration is a stand-in, or it has none. */
+function statesDuration(holder: Sighting): boolean {
+  const stored = storedOf(holder);
+  return stored?.garbage === null && stored.record?.durationSeconds !== 0;
+}
+
+function unstated(holder: Sighting, { leaseDurationMs }: Timings): Finding {
+  const garbage = storedOf(holder)?.garbage ?? null;
+  const [problem, waitMs] =
+    garbage === null
+      ? ['states no lease duration', leaseDurationMs]
+      : [`has a lease duration that cannot be read, in ${quote(garbage)}`, durationMsOf(holder)];
+  return {
+    check,
+    grade: 'warn',
+    text: `${shown(holderOf(holder) ?? '')} ${problem}: a takeover waits ${formatDuration(waitMs)}`,
+    fix: 'have that elector write leaseDurationSeconds, or stop it and remove its record',
+  };
+}
 
 function against(holder: Sighting, { leaseDurationMs, renewDeadlineMs }: Timings): Finding {
   const theirMs = durationMsOf(holder);
@@ -29,11 +50,18 @@ function against(holder: Sighting, { leaseDurationMs, renewDeadlineMs }: Timings
 export function checkTimings(timings: Timings, sightings: readonly Sighting[]): Finding[] {
   const held = sightings.filter(isHeld);
   // The halves of a multi lock say the same.
-  const byText = new Map(held.map((holder) => against(holder, timings)).map((each) => [each.text, each]));
+  const byText = new Map(
+    held
+      .map((holder) => (statesDuration(holder) ? against : unstated)(holder, timings))
+      .map((each) => [each.text, each]),
+  );
   const findings = [...byText.values()];
   if (held.length === 0) findings.push({ check, grade: 'skip', text: 'no holder to compare with' });
 
-  const longestMs = Math.max(timings.renewDeadlineMs, ...held.map((each) => durationMsOf(each) - MARGIN_MS));
+  const longestMs = Math.max(
+    timings.renewDeadlineMs,
+    ...held.filter(statesDuration).map((each) => durationMsOf(each) - MARGIN_MS),
+  );
   if (timings.newLockWaitMs < longestMs) {
     findings.push({
       check,

@@ -14,8 +14,8 @@ import type { Watcher } from '../locks/lock.ts';
 const TIMEOUT_MS = 10_000;
 const EXPLAIN_AFTER_MS = 3000;
 
-export function connect(access: ClusterAccess): KubeClient {
-  return new KubeClient(new Credentials(access), { timeoutMs: TIMEOUT_MS });
+export function connect(access: ClusterAccess, warn?: (text: string) => void): KubeClient {
+  return new KubeClient(new Credentials(access, warn), { timeoutMs: TIMEOUT_MS });
 }
 
 /** Legacy locks first, the order in which `--lock` names them. */

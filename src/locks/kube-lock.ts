@@ -1,5 +1,5 @@
 import { type JsonObject, objectOf, textOf } from '../json.ts';
-import type { KubeClient, Reply } from '../kube/client.ts';
+import type { KubeClient, Reply, Request } from '../kube/client.ts';
 import { lacksApi } from '../kube/discovery.ts';
 import { type Failed, failed, failureKindOf } from '../failure.ts';
 import { UNCLAIMED_SPEC } from './formats.ts';
@@ -50,16 +50,7 @@ export class KubeLock implements Lock {
   }
 
   async create(stamp: Stamp, timeoutMs?: number): Promise<WriteOutcome> {
-    const { apiVersion, kind, placement } = RESOURCES[this.#name];
-    const spec = placement === 'spec' ? UNCLAIMED_SPEC : undefined;
-    const object = { apiVersion, kind, metadata: { name: this.#place.election }, spec };
-    const body = this.#labelled(withChange(placement, object, { stamp }));
-    const reply = await this.#client.request({
-      verb: 'create',
-      path: this.#collection + AS_LEASEHOLD,
-      body,
-      timeoutMs,
-    });
+    const reply = await this.#client.request({ ...this.#write(null, { stamp }), timeoutMs });
     if (await this.#apiIsMissing(reply))
       return this.#failed(
         'create',
@@ -69,13 +60,7 @@ export class KubeLock implements Lock {
   }
 
   async swap(base: Stored, change: Change, timeoutMs?: number): Promise<WriteOutcome> {
-    const body = this.#labelled(withChange(RESOURCES[this.#name].placement, base.object, change));
-    const reply = await this.#client.request({
-      verb: 'update',
-      path: this.#path + AS_LEASEHOLD,
-      body,
-      timeoutMs,
-    });
+    const reply = await this.#client.request({ ...this.#write(base, change), timeoutMs });
     if (reply.status === 409 || reply.status === 404) return { kind: 'conflict' };
     const outcome = this.#outcome('update', reply);
     // A stored change has a new version. One that has none is our own request, sent back by something on the way.
@@ -89,6 +74,12 @@ export class KubeLock implements Lock {
         failed('rejected', 'the reply is an echo of the request, and nothing was stored'),
       );
     return outcome;
+  }
+
+  /** A swap, or without `base` a create, that goes through admission and is not stored. */
+  dryRun(base: Stored | null, change: Change): Promise<Reply> {
+    const request = this.#write(base, change);
+    return this.#client.request({ ...request, path: `${request.path}&dryRun=All` });
   }
 
   /** Tries a swap that can only conflict, and as a dry run. Null if the answer does not tell. */
@@ -130,6 +121,16 @@ export class KubeLock implements Lock {
   async #apiIsMissing(reply: Reply): Promise<boolean> {
     if (this.#name !== 'leases' || reply.kind === 'ok' || !reply.unknownPath) return false;
     return lacksApi(this.#client, RESOURCES.leases.apiVersion);
+  }
+
+  #write(base: Stored | null, change: Change): Request {
+    const { apiVersion, kind, placement } = RESOURCES[this.#name];
+    const spec = placement === 'spec' ? UNCLAIMED_SPEC : undefined;
+    const object = base?.object ?? { apiVersion, kind, metadata: { name: this.#place.election }, spec };
+    const body = this.#labelled(withChange(placement, object, change));
+    return base === null
+      ? { verb: 'create', path: this.#collection + AS_LEASEHOLD, body }
+      : { verb: 'update', path: this.#path + AS_LEASEHOLD, body };
   }
 
   #labelled(object: JsonObject): JsonObject {

@@ -6,6 +6,7 @@ import {
   cli,
   type Flags,
   freePort,
+  LEADER_ANNOTATION,
   type LockKind,
   lockRules,
   type Sandbox,
@@ -13,7 +14,8 @@ import {
   toArgs,
   until,
 } from '../harness/index.ts';
-import { FaultProxy } from '../harness/proxy.ts';
+import { EVERYTHING, FaultProxy } from '../harness/proxy.ts';
+import { admitWith, denying, patching, WEBHOOK } from '../harness/webhook.ts';
 import { createObject, holdLock, recordFields } from './other-elector.ts';
 import { NEVER_EXPIRES, startLeader } from './pair.ts';
 
@@ -33,11 +35,14 @@ test.concurrent('passes beside a healthy leader, and writes nothing', async ({ s
   expect(said).toContain('ok lock --lock auto would hold leases');
   expect(said).toContain('ok permissions may get, update, create, list, watch leases');
   expect(said).toContain('ok timings a has a lease duration of 600s, the same as ours');
+  expect(said).toContain('ok admission');
   expect(said).toContain('ok migration');
   expect(said).toContain('ok gitops');
   expect(code).toBe(0);
   expect(
-    proxy.seen(({ method, path }) => method !== 'GET' && !/\/selfsubject\w*reviews$/.test(path)),
+    proxy.seen(
+      ({ method, path }) => method !== 'GET' && !/(\/selfsubject\w*reviews|&dryRun=All)$/.test(path),
+    ),
   ).toEqual([]);
 });
 
@@ -185,4 +190,65 @@ test.concurrent("checks the local lock's folder, and does not make it", async ()
   expect(fresh).toMatchObject({ code: 0, stdout: expect.stringMatching(/^ok +connection/) });
   expect(existsSync(join(dir, 'new'))).toBe(false);
   expect(blocked).toMatchObject({ code: 1, stdout: expect.stringMatching(/^FAIL .*is not a folder/) });
+});
+
+test.concurrent('names a webhook that refuses the lock', async ({ sandbox }) => {
+  await admitWith(sandbox, denying(409));
+  const { code, said } = await doctor(sandbox);
+  expect(said).toMatch(new RegExp(`^FAIL admission .*"${WEBHOOK}" denied .* fix: exempt the lock`, 'm'));
+  expect(code).toBe(1);
+});
+
+test.concurrent('names a webhook that strips annotations', async ({ sandbox }) => {
+  const before = await sandbox.seedReleased();
+  await admitWith(sandbox, patching({ op: 'add', path: '/metadata/annotations', value: {} }));
+  const { namespace, cluster } = sandbox;
+  const [own, admin] = await Promise.all([
+    doctor(sandbox),
+    doctor(sandbox, { kubeconfig: cluster.kubeconfig({ namespace }) }),
+  ]);
+  expect(own.said).toMatch(/^FAIL admission admission changes the leasehold.dev annotations in/m);
+  expect(admin.said).toContain(`fix: exempt the lock from the webhook ${WEBHOOK}`);
+  expect(await sandbox.lock()).toEqual(before);
+});
+
+const POD = { apiVersion: 'v1', kind: 'Pod', name: 'operator-0', uid: 'u' };
+
+test.concurrent.for<[string, LockKind, object]>([
+  ['Patroni', 'endpoints', { metadata: { annotations: { leader: 'db-0', ttl: '30' } } }],
+  ['Spring', 'configmaps', { data: { 'leader.id.orders': 'app-0' } }],
+  ['operator-sdk', 'configmaps', { metadata: { ownerReferences: [POD] } }],
+])('warns of a lock of %s', async ([tool, kind, object], { sandbox }) => {
+  await createObject(sandbox, kind, object);
+  const { said } = await doctor(sandbox);
+  expect(said).toMatch(new RegExp(`^warn migration .* lock of ${tool}.* both would lead`, 'm'));
+  expect(said).not.toContain('no other lock');
+});
+
+test.concurrent.for([
+  ['PT1M', /^warn timings jvm-0 has a lease duration of 60s, and ours is 15s/m],
+  ['a while', /^warn timings jvm-0 has a lease duration that cannot be read, .*a while.* waits 1h/m],
+] as const)("shows a holder's duration of %s", async ([leaseDuration, finding], { sandbox }) => {
+  const renewed = () => {
+    const record = { holderIdentity: 'jvm-0', leaseDuration, renewTime: new Date() };
+    return { metadata: { annotations: { [LEADER_ANNOTATION]: JSON.stringify(record) } } };
+  };
+  await createObject(sandbox, 'configmaps', renewed());
+  let said = '';
+  const done = doctor(sandbox).then((result) => (said = result.said));
+  const renew = () => sandbox.cluster.patch(sandbox.lockPath('configmaps'), renewed());
+  await Promise.all([done, until(async () => (await renew()) && said, 'doctor to end', { everyMs: 250 })]);
+  expect(said).toMatch(finding);
+});
+
+test.concurrent('points to API Priority and Fairness when it is throttled', async ({ sandbox }) => {
+  const proxy = await FaultProxy.open(sandbox);
+  proxy.on(EVERYTHING, (exchange) => exchange.answer(429, 'Too many requests, please try again later.'));
+  const { said } = await doctor(sandbox, { kubeconfig: proxy.kubeconfig });
+  expect(said).toMatch(/^FAIL connection .*429.* fix: .*flowSchema.enabled/);
+});
+
+test.concurrent('names a kubeconfig field that has no effect', async ({ sandbox }) => {
+  const kubeconfig = sandbox.account.kubeconfig({ cluster: { proxy_url: 'x' } });
+  expect((await doctor(sandbox, { kubeconfig })).said).toMatch(/^warn connection .*field "proxy_url"/m);
 });
