@@ -12,10 +12,16 @@ export const UNREADABLE_DURATION_SECONDS = 3600;
 const NEVER = '1970-01-01T00:00:00.000000Z';
 
 /**
- * The spec of a Lease that is created and not yet claimed. fabric8's elector fails on a Lease with no duration or
- * times. A reader that takes this for a record finds no holder, and no release either, which would last 1 s (rule 6).
+ * The spec of a Lease that is created and not yet claimed. With a field left out, fabric8's elector fails and the C#
+ * client's never leads. A reader that takes this for a record finds no release, which would last 1 s (rule 6).
  */
-export const UNCLAIMED_SPEC = { leaseDurationSeconds: 2, acquireTime: NEVER, renewTime: NEVER } as const;
+export const UNCLAIMED_SPEC = {
+  holderIdentity: '',
+  leaseDurationSeconds: 2,
+  acquireTime: NEVER,
+  renewTime: NEVER,
+  leaseTransitions: 0,
+} as const;
 
 /** Some clients write numbers as strings. */
 function countOf(value: unknown): number {
@@ -74,7 +80,7 @@ function fieldsOf(record: LeaderRecord, formatTime: (iso: string) => string): Js
 
 /** Null for a Lease that has never had a record. */
 export function parseLeaseSpec(spec: JsonObject): LeaderRecord | null {
-  const unclaimed = spec.holderIdentity === undefined && spec.renewTime === NEVER;
+  const unclaimed = Object.entries(UNCLAIMED_SPEC).every(([key, value]) => spec[key] === value);
   return unclaimed || Object.keys(spec).length === 0 ? null : recordOf(inLowerCase(spec));
 }
 

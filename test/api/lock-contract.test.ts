@@ -224,8 +224,15 @@ test.concurrent(
     sandbox.scope.defer(() => client.close());
     const own = { labels: { team: 'shop' }, annotations: { note: 'ours' } };
     const lock = new KubeLock(client, 'leases', sandbox, own);
-    // fabric8 needs a duration and both times.
-    const spec = { leaseDurationSeconds: 2, acquireTime: expect.any(String), renewTime: expect.any(String) };
+    // Other clients' electors need every field.
+    const time = expect.any(String);
+    const spec = {
+      holderIdentity: '',
+      leaseDurationSeconds: 2,
+      acquireTime: time,
+      renewTime: time,
+      leaseTransitions: 0,
+    };
     expect(stored(await lock.create(stamp('a'))).object).toMatchObject({ metadata: own, spec });
 
     await sandbox.cluster.patch(sandbox.lockPath(), { metadata: { labels: { team: null, theirs: 'x' } } });

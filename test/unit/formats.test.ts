@@ -196,7 +196,7 @@ describe("other clients' records", () => {
 
   test('an unclaimed Lease has no record, and is no release to a reader that finds one', () => {
     expect(parseLeaseSpec(UNCLAIMED_SPEC)).toBeNull();
-    const asRecord = toStored('spec', { metadata, spec: { ...UNCLAIMED_SPEC, holderIdentity: '' } })!;
+    const asRecord = toStored('spec', { metadata, spec: { ...UNCLAIMED_SPEC, renewTime: undefined } })!;
     expect([asRecord.record?.holder, isRelease(asRecord)]).toEqual(['', false]);
   });
 
