@@ -10,6 +10,7 @@ import { COREUTILS, need, NO_SHELL, SHELLS, shellWith } from './tools.ts';
 import { APP, isAlive, type Wrapper } from './wrapper.ts';
 
 const SETPRIV = need('setpriv', 'util-linux');
+const WITHOUT_KILL = { under: [SETPRIV, '--bounding-set=-kill', '--inh-caps=-kill'] };
 const as = (user: number) => [SETPRIV, `--reuid=${user}`, `--regid=${user}`, '--clear-groups'];
 
 /** Lets any user at the stage, and returns a copy of the app that is there. */
@@ -38,15 +39,22 @@ describe.for([
     { who: 'its child in another session', via: ['sh', '-c', 'setsid "$@" & wait', 'sh'] },
   ])('exits at once, and says why, when it cannot signal $who', async ({ via }, { scope }) => {
     const stage = new Stage(scope, await shell());
-    const wrapper = stage.wrap([...via, ...as(65534), 'sh', openUp(stage), 'polite'], {
-      under: [SETPRIV, '--bounding-set=-kill', '--inh-caps=-kill'],
-    });
+    const wrapper = stage.wrap([...via, ...as(65534), 'sh', openUp(stage), 'polite'], WITHOUT_KILL);
     await until(() => wrapper.apps.length > 0, 'the command to start');
     stage.setClock(UNTIL - 9);
     expect(await wrapper.exited).toMatchObject({
       code: 1,
       stderr: expect.stringMatching(/cannot stop .* runs as another user.* capability KILL/),
     });
+  });
+
+  test('notices such a process at the end of the spell if its parent is gone', async ({ scope }) => {
+    const stage = new Stage(scope, await shell());
+    const orphaning = ['sh', '-c', '("$@" &); exec sleep 100', 'sh'];
+    const wrapper = stage.wrap([...orphaning, ...as(65534), 'sh', openUp(stage), 'polite'], WITHOUT_KILL);
+    await until(() => wrapper.apps.length > 0, 'the command to start');
+    stage.resign();
+    expect(await wrapper.exited).toMatchObject({ code: 1, stderr: expect.stringContaining('cannot stop') });
   });
 
   /** A wrapper that leads, and then can start no more processes. */

@@ -149,30 +149,34 @@ start_cmd() {
   job_control +m
 }
 
-# Sets wl_parent, wl_group and wl_session for a process. Fails if it has ended.
+# Sets wl_group and wl_session for a process. Fails if it has ended.
 read_process() {
   read -r wl_rest 2>/dev/null <"/proc/$1/stat" || return 1
   # shellcheck disable=SC2086 # Split into state, parent, group and session.
   set -- ${wl_rest##*) }
-  wl_parent=$2 wl_group=$3 wl_session=$4
+  wl_group=$3 wl_session=$4
   [ "$1" != Z ]
 }
 
-in_cmd_session() {
-  [ "$wl_group" = "$wl_cmd" ] || [ "$wl_session" = "$wl_cmd" ]
+# As a process does that has switched to another user, unless we have the capability KILL.
+refuses_signals() {
+  ! kill -0 "$1" 2>/dev/null && read_process "$1"
 }
 
 # Sets wl_groups to the live process groups in CMD's session: `timeout`, for one, starts its own.
+# Sets wl_refused if a process in them refuses signals.
 find_groups() {
-  wl_groups=
+  wl_groups='' wl_refused=''
   if [ ! -r /proc/self/stat ]; then
     if kill -0 "-$wl_cmd" 2>/dev/null; then wl_groups=$wl_cmd; fi
+    case $(LC_ALL=C kill -0 "$wl_cmd" 2>&1) in *permitted*) wl_refused=yes ;; esac
     return
   fi
   for wl_process in /proc/[0-9]*; do
-    if read_process "${wl_process#/proc/}" && in_cmd_session; then
-      case "$wl_groups " in *" $wl_group "*) ;; *) wl_groups="$wl_groups $wl_group" ;; esac
-    fi
+    read_process "${wl_process#/proc/}" || continue
+    [ "$wl_group" = "$wl_cmd" ] || [ "$wl_session" = "$wl_cmd" ] || continue
+    case "$wl_groups " in *" $wl_group "*) ;; *) wl_groups="$wl_groups $wl_group" ;; esac
+    if refuses_signals "${wl_process#/proc/}"; then wl_refused=yes; fi
   done
 }
 
@@ -189,18 +193,20 @@ signal_cmd() {
   done
 }
 
-# Succeeds if CMD or a descendant takes no signals from us, as when it has switched to another user.
+# Succeeds if CMD or a descendant refuses signals. It goes from parent to child, which is quick even
+# among all of a host's processes. The last find_groups has seen those whose parent is gone.
 out_of_reach() {
-  if [ ! -r /proc/self/stat ]; then
-    case $(LC_ALL=C kill -0 "$wl_cmd" 2>&1) in *permitted*) return 0 ;; *) return 1 ;; esac
-  fi
-  for wl_process in /proc/[0-9]*; do
-    wl_parent=${wl_process#/proc/}
-    if kill -0 "$wl_parent" 2>/dev/null; then continue; fi
-    # Its ancestors count too, because `su` starts a session.
-    while read_process "$wl_parent"; do
-      if in_cmd_session; then return 0; fi
+  [ -z "$wl_refused" ] || return 0
+  set -- "$wl_cmd"
+  while [ $# -gt 0 ]; do
+    if refuses_signals "$1"; then return 0; fi
+    for wl_thread in "/proc/$1/task/"*; do
+      wl_children=
+      read -r wl_children 2>/dev/null <"$wl_thread/children"
+      # shellcheck disable=SC2086 # One argument for each child.
+      [ -z "$wl_children" ] || set -- "$@" $wl_children
     done
+    shift
   done
   return 1
 }

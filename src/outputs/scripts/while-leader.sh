@@ -31,7 +31,7 @@ terminate_cmd() {
   wl_terminated=yes
 }
 
-# At most once a second, since it goes through every process.
+# At most once a second, since CMD may have many threads.
 check_reach() {
   [ "$wl_now" != "$wl_checked" ] || return 0
   wl_checked=$wl_now
