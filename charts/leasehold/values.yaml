@@ -108,11 +108,20 @@ prometheusRule:
   enabled: false
   labels: {}
 
+# Adds the sidecar to pods that something else creates, by an admission policy, and renders no Deployment.
+# Set serviceAccount.name to the account of those pods. See docs/injection.md.
+inject:
+  enabled: false
+  # The labels of the pods to inject, in the release's namespace. Required.
+  selector: {}
+  # The name of a container whose command is to run only while its pod leads.
+  wrap: ''
+
 # The name of every object but the lock. Empty: "<release>", or "<release>-leasehold" in a dependency.
 fullnameOverride: ''
 
 deployment:
-  # auto: true when the chart is installed alone, false when it is a dependency.
+  # auto: true when the chart is installed alone, false when it is a dependency or injects.
   enabled: auto
   # null leaves the number to an autoscaler.
   replicas: 3

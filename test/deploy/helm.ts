@@ -8,6 +8,10 @@ import { CHART, podTools } from '../pods/tools.ts';
 const HELM = join(await podTools(), 'helm');
 export const image = { repository: 'registry.example.com/leasehold' };
 
+export const WITH_POLICIES = {
+  flags: ['--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy'],
+};
+
 interface Options {
   chart?: string;
   release?: string;

@@ -7,12 +7,13 @@ import { readConfig } from '../../src/cli/config.ts';
 import { Settings } from '../../src/cli/flags.ts';
 import { sharedCluster } from '../harness/fixtures.ts';
 import { CHART } from '../pods/tools.ts';
-import { chartWithout, render } from './helm.ts';
+import { chartWithout, render, WITH_POLICIES } from './helm.ts';
 import { environment } from './kustomize.ts';
 
 const BUILT_IN = { leaderService: { enabled: true } };
 const WRAPPER = '/run/leasehold/while-leader';
 const WRAPPED = { image: 'orders:1', command: ['sh', WRAPPER, 'work'] };
+const INJECT = { enabled: true, selector: { app: 'orders' } };
 const DIGEST = `sha256:${'a'.repeat(64)}`;
 
 describe('refuses', () => {
@@ -57,11 +58,17 @@ describe('refuses', () => {
     [{ image: { repository: 'example.com:5000/leasehold:0.1.0' } }, 'must be the name alone'],
     [{ image: { repository: `leasehold@${DIGEST}` } }, 'must be the name alone'],
     [{ image: { repository: `leasehold@${DIGEST}`, digest: DIGEST } }, 'must be the name alone'],
+    [{ inject: { enabled: true } }, 'needs inject.selector'],
+    [{ inject: INJECT, deployment: { enabled: true } }, 'renders no Deployment'],
+    [{ inject: INJECT, app: { image: 'orders:1' } }, 'renders no Deployment'],
+    [{ inject: INJECT, sidecar: { native: false } }, 'always adds a native sidecar'],
+    [{ inject: { ...INJECT, wrap: 'app' }, appHealth: 'tcp://localhost:80' }, 'remove appHealth'],
+    [{ inject: { ...INJECT, wrap: "a' || true" } }, '/inject/wrap'],
     [{ lockLabels: { team: 'two words' } }, '/lockLabels/team'],
     [{ lockAnnotations: { 'not a key': '' } }, 'not a key'],
     [{ lockAnnotations: { owners: 'a,b' } }, 'the value of owners must hold no comma'],
   ])('%j', async ([values, message]) => {
-    await expect(render(values)).rejects.toThrow(message);
+    await expect(render(values, WITH_POLICIES)).rejects.toThrow(message);
   });
 
   test('a native sidecar where Kubernetes has none', async () => {

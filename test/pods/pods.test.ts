@@ -2,4 +2,5 @@
 import './suites/image.ts';
 import './suites/helm.ts';
 import './suites/kustomize.ts';
+import './suites/inject.ts';
 import './suites/faults.ts';

@@ -1,7 +1,7 @@
 {{/* Not empty if this chart renders the Deployment. */}}
 {{- define "leasehold.hasDeployment" -}}
 {{- $enabled := toString .Values.deployment.enabled -}}
-{{- if or (eq $enabled "true") (and (eq $enabled "auto") .Chart.IsRoot) }}yes{{ end -}}
+{{- if or (eq $enabled "true") (and (eq $enabled "auto") .Chart.IsRoot (not (include "leasehold.injects" .))) }}yes{{ end -}}
 {{- end -}}
 
 {{/* The user's container, or the demo, as one list item. */}}
@@ -27,4 +27,11 @@
 {{- if gt (include "leasehold.milliseconds" (.Values.drainTimeout | default "0s") | int64) (mul $grace 1000) -}}
 drainTimeout ({{ .Values.drainTimeout }}) is above deployment.terminationGracePeriodSeconds ({{ $grace }}), so a stopping pod would be killed while it waits for holds: lower the first or raise the second.
 {{- end -}}
+{{- end -}}
+
+{{/* Not empty if appHealth asks an app in the sidecar's own pod. */}}
+{{- define "leasehold.healthIsOwn" -}}
+{{- $url := .Values.appHealth | default "" -}}
+{{- $local := regexMatch `(?i)^\w+://([^/]*@)?(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|\$\(POD_IP\))([:/?#]|$)` $url -}}
+{{- if and $local (ne (include "leasehold.portOf" $url | atoi) (int .Values.sidecar.metricsPort)) }}yes{{ end -}}
 {{- end -}}

@@ -61,6 +61,14 @@
   readOnly: true
 {{- end -}}
 
+{{/* The TCP ports that the sidecar binds, as a map from the value that sets each. */}}
+{{- define "leasehold.ports" -}}
+sidecar.metricsPort: {{ int .Values.sidecar.metricsPort }}
+{{- if not (hasPrefix "unix:" .Values.sidecar.listen) }}
+sidecar.listen: {{ include "leasehold.portOf" .Values.sidecar.listen | atoi }}
+{{- end }}
+{{- end -}}
+
 {{- define "leasehold.image" -}}
 {{- $image := .Values.image -}}
 {{- $repository := required "Set image.repository: no leasehold image is published, so build and push one from the Dockerfile." $image.repository -}}

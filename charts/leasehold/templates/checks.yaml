@@ -68,7 +68,20 @@
 {{- fail (printf "The leader Service would own the Endpoints %q, which is the lock: set another leaderService.name." $election) }}
 {{- end }}
 
-{{- if include "leasehold.hasDeployment" . }}
+{{- if include "leasehold.injects" . }}
+{{- if not $values.inject.selector }}
+{{- fail "inject.enabled needs inject.selector: the labels of the pods that are to get the sidecar." }}
+{{- end }}
+{{- if or (include "leasehold.hasDeployment" .) $values.app.image }}
+{{- fail "inject.enabled adds the sidecar to pods that others make, and renders no Deployment: remove deployment.enabled and app.image." }}
+{{- end }}
+{{- if not $sidecar.native }}
+{{- fail "inject.enabled always adds a native sidecar, since an ordinary one would keep a Job from finishing: set sidecar.native to true." }}
+{{- end }}
+{{- if and $values.inject.wrap (include "leasehold.healthIsOwn" .) }}
+{{- fail "With inject.wrap the app runs only once its pod leads, and with appHealth the pod leads only once the app answers: remove appHealth." }}
+{{- end }}
+{{- else if include "leasehold.hasDeployment" . }}
 {{- if and (not $values.app.image) (or $values.app.command $values.app.args) }}
 {{- fail "app.command and app.args need app.image: without it the demo runs." }}
 {{- end }}
@@ -89,8 +102,7 @@
 {{- end }}
 {{- end }}
 {{- $start := concat ($values.app.command | default list) ($values.app.args | default list) (list "" "") }}
-{{- $asksOwnPod := regexMatch `(?i)^\w+://([^/]*@)?(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|\$\(POD_IP\))([:/?#]|$)` $health }}
-{{- if and (has "/run/leasehold/while-leader" (slice $start 0 2)) $asksOwnPod (ne (atoi $healthPort) (int $sidecar.metricsPort)) }}
+{{- if and (has "/run/leasehold/while-leader" (slice $start 0 2)) (include "leasehold.healthIsOwn" .) }}
 {{- fail "Under while-leader the app runs only once its pod leads, and with appHealth the pod leads only once the app answers: remove appHealth." }}
 {{- end }}
 {{- range $values.leaderService.enabled | ternary $values.leaderService.ports list }}

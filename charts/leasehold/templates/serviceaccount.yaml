@@ -1,4 +1,5 @@
-{{- if .Values.serviceAccount.create }}
+{{- /* Pods that are injected often use `default`, which every namespace has already. */}}
+{{- if and .Values.serviceAccount.create (not (and (include "leasehold.injects" .) (eq (toString .Values.serviceAccount.name) "default"))) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

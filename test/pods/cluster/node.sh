@@ -52,6 +52,7 @@ daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir "$state/ce
   --service-account-issuer https://kubernetes.default.svc \
   --service-account-key-file $config/service-account.key \
   --service-account-signing-key-file $config/service-account.key \
+  --feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true \
   --kubelet-preferred-address-types InternalIP
 
 wait_for ctr version

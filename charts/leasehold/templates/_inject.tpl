@@ -1,0 +1,120 @@
+{{/* What the two admission policies share. Their expressions are CEL, over the pod as `object`. */}}
+
+{{- define "leasehold.injects" -}}
+{{- if (.Values.inject).enabled }}yes{{ end -}}
+{{- end -}}
+
+{{- define "leasehold.inject.apiVersion" -}}
+{{- $apis := .Capabilities.APIVersions -}}
+{{- if $apis.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" -}}
+admissionregistration.k8s.io/v1
+{{- else if $apis.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy" -}}
+admissionregistration.k8s.io/v1beta1
+{{- else -}}
+{{- fail "inject.enabled needs the MutatingAdmissionPolicy API, which this cluster does not serve: it is on from Kubernetes 1.36, and behind a feature gate in 1.34 and 1.35. To render with no cluster, pass --api-versions admissionregistration.k8s.io/v1/MutatingAdmissionPolicy." -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Which pods a policy sees, and what it knows of them. */}}
+{{- define "leasehold.inject.spec" -}}
+failurePolicy: Fail
+matchConstraints:
+  namespaceSelector:
+    matchLabels:
+      kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}
+  objectSelector:
+    matchLabels:
+      {{- toYaml .Values.inject.selector | nindent 6 }}
+  resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      resources: [pods]
+      operations: [CREATE]
+variables:
+  - name: initContainers
+    expression: object.spec.?initContainers.orValue([])
+  # True of a copy of an injected pod, and when the API server runs the policy a second time.
+  - name: injected
+    expression: >-
+      variables.initContainers.exists(c, c.name == 'leasehold' && c.?env.orValue([]).exists(e,
+      e.name == 'LEASEHOLD_ELECTION' && e.?value.orValue('') == '{{ include "leasehold.election" . }}'))
+{{- end -}}
+
+{{/* Why a pod cannot be injected. The mutating policy leaves such a pod alone, and the validating one refuses it. */}}
+{{- define "leasehold.inject.obstacles" -}}
+{{- $sidecar := .Values.sidecar -}}
+- when: >-
+    !variables.injected && (object.spec.containers + variables.initContainers).exists(c, c.name == 'leasehold')
+  reason: it has a container named leasehold already, perhaps from another release whose inject.selector matches too
+- when: >-
+    !variables.injected && object.spec.?volumes.orValue([]).exists(v, v.name in ['leasehold', 'leasehold-token'])
+  reason: it has a volume named leasehold or leasehold-token already
+- when: >-
+    object.spec.containers.exists(c, c.?volumeMounts.orValue([]).exists(m,
+    m.mountPath in ['/run/leasehold', '/run/leasehold/'] && m.name != 'leasehold'))
+  reason: a container mounts another volume at /run/leasehold
+- when: object.spec.?os.?name.orValue('linux') != 'linux'
+  reason: the sidecar runs only on Linux
+{{- range $setting, $port := include "leasehold.ports" . | fromYaml }}
+- when: >-
+    object.spec.containers.exists(c, c.?ports.orValue([]).exists(p,
+    p.containerPort == {{ $port }} && p.?protocol.orValue('TCP') == 'TCP'))
+  reason: a container uses port {{ $port }}, so change {{ $setting }}
+{{- end }}
+{{- if not (hasPrefix "unix:" $sidecar.listen) }}
+- when: object.spec.?hostNetwork.orValue(false)
+  reason: on the host's network every process of the node could use the sidecar's port, so set sidecar.listen to unix:/run/leasehold/api.sock
+{{- end }}
+{{- if .Values.rbac.create }}
+{{- $account := include "leasehold.serviceAccountName" . }}
+- when: object.spec.?serviceAccountName.orValue('default') != '{{ $account }}'
+  reason: its service account is not {{ $account }}, the one that has the Role, so change serviceAccount.name
+{{- end }}
+{{- with .Values.inject.wrap }}
+- when: >-
+    !object.spec.containers.exists(c, c.name == '{{ . }}')
+  reason: it has no container named {{ . }}, which inject.wrap names
+- when: object.spec.containers.exists(c, c.name == '{{ . }}' && !has(c.command))
+  reason: container {{ . }} has no command to wrap, and its image's entrypoint cannot be seen from here, so give it a command
+- when: >-
+    object.spec.containers.exists(c, c.name == '{{ . }}' &&
+    (has(c.livenessProbe) && !has(c.livenessProbe.exec) || has(c.startupProbe) && !has(c.startupProbe.exec)))
+  reason: container {{ . }} will run its command only on the leader, and its liveness or startup probe would restart every follower, so remove that probe
+{{- end }}
+{{- end -}}
+
+{{/* True of a container `c` whose command starts with the wrapper, or with a shell that runs it. */}}
+{{- define "leasehold.inject.wrapped" -}}
+c.?command.orValue([]).indexOf('/run/leasehold/while-leader') in [0, 1]
+{{- end -}}
+
+{{/* The service account's credentials, as Kubernetes mounts them, for the sidecar alone. */}}
+{{- define "leasehold.inject.tokenVolume" -}}
+name: leasehold-token
+projected:
+  sources:
+    - serviceAccountToken: {path: token}
+    - configMap:
+        name: kube-root-ca.crt
+        items: [{key: ca.crt, path: ca.crt}]
+    - downwardAPI:
+        items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+{{- end -}}
+
+{{/* Any value as a CEL literal. CEL wants one type for all members of a list or a map, which dyn() gives. */}}
+{{- define "leasehold.cel" -}}
+{{- $members := list -}}
+{{- if kindIs "map" . -}}
+{{- range $key, $value := . -}}
+{{- $members = append $members (printf "%s: dyn(%s)" (toJson $key) (include "leasehold.cel" $value)) -}}
+{{- end -}}
+{{- printf "{%s}" (join ", " $members) -}}
+{{- else if kindIs "slice" . -}}
+{{- range . -}}
+{{- $members = append $members (printf "dyn(%s)" (include "leasehold.cel" .)) -}}
+{{- end -}}
+{{- printf "[%s]" (join ", " $members) -}}
+{{- else -}}
+{{- toJson . -}}
+{{- end -}}
+{{- end -}}
