@@ -35,10 +35,16 @@ appHealth: ''
 advertisePort: 0
 
 sidecar:
-  # true: a native sidecar (Kubernetes 1.29 or later), which stops after the app and hands over at once.
-  # false: an ordinary container, which stops with the app and waits out its last promise first.
+  # true: a native sidecar (Kubernetes 1.29 or later), which starts before the app and normally stops after it.
+  # false: an ordinary container, which starts and stops together with the app.
   native: true
-  # From SIGTERM to the release. Empty: 0s for a native sidecar, else until the last promise ends.
+  # Lets the sidecars see pods, so that the next leader starts as soon as the last one's pod has stopped, and a
+  # pod whose app is down does not lead. The service account can then read every pod of the namespace.
+  watchPods: true
+  # The containers whose health counts. Empty: all but the sidecar.
+  appContainers: []
+  # A fixed time from SIGTERM to the release. Leave it empty: with 0s, the next leader can start while this
+  # pod's app still writes, for example under `kubectl delete pod --now`.
   releaseDelay: ''
   # The app's API: HOST:PORT, or unix:/run/leasehold/NAME for pods on the host's network.
   listen: localhost:4040
@@ -46,8 +52,8 @@ sidecar:
   metricsPort: 4041
   logLevel: info
   logFormat: json
-  # The limit leaves room for a second leasehold process, in preStop or `kubectl exec`. There is no CPU
-  # limit, because a throttled sidecar renews late.
+  # The limit leaves room for a second leasehold process, run by `kubectl exec`. There is no CPU limit,
+  # because a throttled sidecar renews late.
   resources:
     requests:
       cpu: 10m

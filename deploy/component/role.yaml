@@ -23,3 +23,7 @@ rules:
   - apiGroups: ['']
     resources: [events]
     verbs: [create]
+  # A sidecar watches its own pod and the leader's. Their names are not known in advance.
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [get, list, watch]

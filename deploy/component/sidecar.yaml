@@ -12,7 +12,7 @@ spec:
           # No image is published: build the Dockerfile, push it, and replace this name under `images`.
           image: registry.example.com/leasehold:0.1.0
           restartPolicy: Always
-          # Variables instead of flags, so that preStop and `kubectl exec` run with the same settings.
+          # Variables instead of flags, so that a command run by `kubectl exec` has the same settings.
           env:
             - name: POD_NAME
               valueFrom:
@@ -28,15 +28,10 @@ spec:
               value: ELECTION
             - name: LEASEHOLD_STATE_DIR
               value: /run/leasehold
-            # A native sidecar gets SIGTERM once the app has exited, so there is no writer to wait for.
-            # docs/install.md has the exceptions, under "Native or ordinary".
-            - name: LEASEHOLD_RELEASE_DELAY
-              value: 0s
-          # The app is still running at this point: stay out of elections, but release nothing.
-          lifecycle:
-            preStop:
-              exec:
-                command: [leasehold, pause]
+            # Lets the sidecar watch its pod, and the others take over as soon as that has stopped.
+            - name: LEASEHOLD_POD_UID
+              valueFrom:
+                fieldRef: { fieldPath: metadata.uid }
           ports:
             - name: leasehold
               containerPort: 4041
@@ -49,13 +44,14 @@ spec:
             httpGet: { path: /readyz, port: leasehold }
             periodSeconds: 2
             timeoutSeconds: 5
-          # Failing it sends SIGTERM beside a running app. Keep it slower than the renew deadline.
+          # Failing it sends SIGTERM beside a running app. With a release delay of 0s, keep it slower
+          # than the renew deadline.
           livenessProbe:
             httpGet: { path: /healthz, port: leasehold }
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 4
-          # The memory limit also fits preStop's process. A CPU limit would make renewals late.
+          # The memory limit also fits such a command. A CPU limit would make renewals late.
           resources:
             requests: { cpu: 10m, memory: 64Mi }
             limits: { memory: 192Mi }

@@ -51,7 +51,7 @@ describe('the chart', () => {
     ]);
   });
 
-  test("tells preStop's command which sidecar is its own", async () => {
+  test('tells a command in its container which sidecar is its own', async () => {
     const { sidecar } = await render();
     expect(environment(sidecar, { name: 'orders-0', namespace: 'shop' }).LEASEHOLD_IDENTITY).toBe('orders-0');
   });
@@ -100,19 +100,30 @@ describe('the chart', () => {
 });
 
 describe('the pod', () => {
-  test('has a native sidecar that pauses in preStop and releases at once', async () => {
+  test('has a native sidecar that knows its pod, and cuts no promise short', async () => {
     const { pod, sidecar, env } = await render();
     expect(pod.spec.initContainers).toEqual([sidecar]);
     expect(sidecar).toMatchObject({
       image: `${image.repository}:${PACKAGE.version}`,
       restartPolicy: 'Always',
-      lifecycle: { preStop: { exec: { command: ['leasehold', 'pause'] } } },
     });
-    expect([sidecar.args, sidecar.command, env.LEASEHOLD_RELEASE_DELAY]).toEqual([
-      undefined,
-      undefined,
-      '0s',
-    ]);
+    expect(environment(sidecar, { name: 'a', namespace: 'shop', uid: 'its-uid' }).LEASEHOLD_POD_UID).toBe(
+      'its-uid',
+    );
+    for (const field of ['args', 'command', 'lifecycle']) expect(sidecar).not.toHaveProperty(field);
+    expect(env.LEASEHOLD_RELEASE_DELAY).toBeUndefined();
+  });
+
+  test('can do without watching pods, and release at once if told to', async () => {
+    const { sidecar, env } = await render({ sidecar: { watchPods: false, releaseDelay: '0s' } });
+    expect(sidecar.env.map(({ name }) => name)).not.toContain('LEASEHOLD_POD_UID');
+    expect(env.LEASEHOLD_RELEASE_DELAY).toBe('0s');
+  });
+
+  test('names the containers whose health counts', async () => {
+    const leasehold = { image, sidecar: { appContainers: ['app', 'cache'] } };
+    const { env } = await render({ leasehold }, { chart: await parentChart() });
+    expect(env.LEASEHOLD_APP_CONTAINERS).toBe('app,cache');
   });
 
   test('can have an ordinary one, which keeps its promises', async () => {
@@ -205,13 +216,18 @@ describe('the Role', () => {
     ['endpointsleases', [...held('endpoints'), ...held('leases')]],
     ['auto', [byName('configmaps'), byName('endpoints'), ...held('leases')]],
   ])('follows the lock %s', async ([lock, rules]) => {
-    expect(await rulesFor({ lock })).toEqual([...rules, 'create events']);
+    expect(await rulesFor({ lock })).toEqual([...rules, 'create events', 'get,list,watch pods']);
   });
 
   test('follows the options', async () => {
-    const least = { lock: 'leases', rbac: { createLock: false, events: false } };
+    const least = {
+      lock: 'leases',
+      rbac: { createLock: false, events: false },
+      sidecar: { watchPods: false },
+    };
     expect(await rulesFor(least)).toEqual([byName('leases')]);
     expect(await rulesFor({ ...least, ...BUILT_IN })).toEqual([byName('leases'), 'list,patch pods']);
+    expect((await rulesFor(BUILT_IN)).at(-1)).toBe('get,list,watch,patch pods');
     const own = await render({ rbac: { create: false }, serviceAccount: { create: false, name: 'own' } });
     expect([own.kinds, own.pod.spec.serviceAccountName]).toEqual([['Deployment'], 'own']);
   });
@@ -219,8 +235,10 @@ describe('the Role', () => {
   test.concurrent.for(LOCKS)('lets a sidecar lead on %s, and satisfies doctor', async (lock, { sandbox }) => {
     const { cluster, namespace } = sandbox;
     const values = { ...BUILT_IN, lock, newLockWait: '0s' };
-    const { objects, pod, env } = await render(values, { flags: ['--namespace', namespace] });
+    const { objects, pod, ...rendered } = await render(values, { flags: ['--namespace', namespace] });
     await create(namespace, [...objects, { apiVersion: 'v1', kind: 'Pod', ...pod, metadata: { name: 'a' } }]);
+    const { metadata } = await cluster.get(`/api/v1/namespaces/${namespace}/pods/a`);
+    const env = environment(rendered.sidecar, metadata);
     const token = (await sandbox.kubectl(['create', 'token', pod.spec.serviceAccountName])).trim();
     const kubeconfig = cluster.kubeconfig({ namespace, user: { token } });
 
@@ -230,7 +248,7 @@ describe('the Role', () => {
     expect((await sidecar.status()).lock).toBe(lock === 'auto' ? 'leases' : lock);
     const labelled = () => sandbox.kubectl(['get', 'pods', '-o', 'name', '-l', env.LEASEHOLD_LEADER_LABEL]);
     await sidecar.until(labelled, 'the leader label');
-    const doctor = await sandbox.cli(['doctor'], { env: { ...env, KUBECONFIG: kubeconfig, POD_NAME: 'a' } });
+    const doctor = await sandbox.cli(['doctor'], { env: { ...env, KUBECONFIG: kubeconfig } });
     expect(doctor.code, doctor.stdout + doctor.stderr).toBe(0);
   });
 });

@@ -137,6 +137,11 @@ describe('a selected pod', () => {
     await expect(wrapping(spec)).rejects.toThrow(new RegExp(`cannot be injected into this pod: .*${reason}`));
   });
 
+  test('is refused if it lacks one of sidecar.appContainers', async () => {
+    const admit = await injecting({ sidecar: { appContainers: ['main'] } });
+    await expect(admit(only({ name: 'app' }))).rejects.toThrow('which sidecar.appContainers names');
+  });
+
   test('is refused if it has the sidecar and an unwrapped command', async () => {
     const { spec } = await wrapping();
     await expect(wrapping({ ...spec, containers: [main] })).rejects.toThrow(`does not start with ${WRAPPER}`);

@@ -10,6 +10,7 @@ import {
   environment,
   leaseAccess,
   overlay,
+  POD_UID,
   podOf,
   restrictedNamespace,
   workspace,
@@ -27,10 +28,10 @@ async function startPod(scope: Scope, namespace: string, name: string) {
   const core = `/api/v1/namespaces/${namespace}`;
   const deployment = await cluster.get(`/apis/apps/v1/namespaces/${namespace}/deployments/example`);
   const { metadata, spec } = deployment.spec.template;
-  await cluster.post(`${core}/pods`, { metadata: { ...metadata, name }, spec });
+  const pod = await cluster.post(`${core}/pods`, { metadata: { ...metadata, name }, spec });
   const { status } = await cluster.post(`${core}/serviceaccounts/${spec.serviceAccountName}/token`, {});
   const env = {
-    ...environment(spec.initContainers[0], { name, namespace }),
+    ...environment(spec.initContainers[0], pod.metadata),
     LEASEHOLD_STATE_DIR: tempDir(),
     LEASEHOLD_NEW_LOCK_WAIT: '0s',
     KUBECONFIG: cluster.kubeconfig({ user: { token: status.token } }),
@@ -104,7 +105,7 @@ describe('deploy/example', () => {
       return pods;
     };
     const [pods] = await Promise.all(namespaces.map(install));
-    const { leader, status, followers } = await elected(pods);
+    const { leader, followers } = await elected(pods);
     const { env } = pods.find((pod) => pod === leader);
     const { sidecar } = podOf(await build(EXAMPLE));
 
@@ -120,12 +121,6 @@ describe('deploy/example', () => {
     for (const command of ['status', 'doctor']) {
       expect(await cli([command], { env }), command).toMatchObject({ code: 0 });
     }
-
-    const [, ...preStop] = sidecar.lifecycle.preStop.exec.command;
-    expect(await cli(preStop, { env: { ...env, LEASEHOLD_LISTEN: leader.listen[0] } })).toMatchObject({
-      code: 0,
-    });
-    expect(await leader.status()).toMatchObject({ isLeader: true, token: status.token });
 
     await leader.stop();
     await until(
@@ -175,7 +170,7 @@ describe('deploy/component', () => {
       POD_NAMESPACE: 'shop',
       LEASEHOLD_IDENTITY: 'orders-0',
       LEASEHOLD_ELECTION: 'orders-leader',
-      LEASEHOLD_RELEASE_DELAY: '0s',
+      LEASEHOLD_POD_UID: POD_UID,
       LEASEHOLD_STATE_DIR: MOUNT.mountPath,
     });
     const { failureThreshold, periodSeconds } = sidecar.livenessProbe;
@@ -198,7 +193,7 @@ describe('deploy/component', () => {
     await leaseAccess(namespace, 'prod-billing', 'billing-leader');
     expect(await orders('update', 'billing-leader')).toBe(false);
     const { items } = await cluster.get(`/apis/rbac.authorization.k8s.io/v1/namespaces/${namespace}/roles`);
-    const patching = items.filter(({ rules }) => rules?.some(({ resources }) => resources.includes('pods')));
+    const patching = items.filter(({ rules }) => rules?.some(({ verbs }) => verbs.includes('patch')));
     expect(patching.map(({ metadata }) => metadata.name)).toEqual(['prod-billing-leader']);
   });
 
@@ -212,7 +207,13 @@ describe('deploy/component', () => {
     const { rules } = objects.find(
       ({ kind, metadata }) => kind === 'Role' && metadata.name === 'orders-leader',
     );
-    expect(rules.flatMap(({ resources }) => resources)).toEqual(['leases', 'leases', 'events', 'pods']);
+    expect(rules.flatMap(({ resources }) => resources)).toEqual([
+      'leases',
+      'leases',
+      'events',
+      'pods',
+      'pods',
+    ]);
     expect(podOf(objects).sidecar.env).toContainEqual({ name: 'LEASEHOLD_LOCK', value: 'leases' });
   });
 

@@ -5,6 +5,7 @@ import { sharedCluster } from '../harness/fixtures.ts';
 import { ROOT, tempDir, uniqueName, until } from '../harness/index.ts';
 
 export const DEPLOY = join(ROOT, 'deploy');
+export const POD_UID = '6f1d2c3b-0a4e-4b5f-8c7d-9e0f1a2b3c4d';
 
 /** Writes YAML files beside a copy of deploy/, since kustomize takes no absolute path. Returns the folder. */
 export function workspace(folders: Record<string, Record<string, object>>): string {
@@ -34,7 +35,8 @@ export function podOf(objects: any[]) {
 }
 
 /** The variables that a kubelet would give the container. */
-export function environment(container: any, pod: { name: string; namespace: string }) {
+export function environment(container: any, metadata: { name: string; namespace: string; uid?: string }) {
+  const pod = { uid: POD_UID, ...metadata };
   const entries = container.env.map(({ name, value, valueFrom }) => [
     name,
     value ?? pod[valueFrom.fieldRef.fieldPath.replace('metadata.', '')],

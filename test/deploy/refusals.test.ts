@@ -58,6 +58,8 @@ describe('refuses', () => {
     [{ image: { repository: 'example.com:5000/leasehold:0.1.0' } }, 'must be the name alone'],
     [{ image: { repository: `leasehold@${DIGEST}` } }, 'must be the name alone'],
     [{ image: { repository: `leasehold@${DIGEST}`, digest: DIGEST } }, 'must be the name alone'],
+    [{ sidecar: { watchPods: false, appContainers: ['app'] } }, 'set sidecar.watchPods to true'],
+    [{ sidecar: { appContainers: ['app', 'main'] } }, 'sidecar.appContainers names "main"'],
     [{ inject: { enabled: true } }, 'needs inject.selector'],
     [{ inject: INJECT, deployment: { enabled: true } }, 'renders no Deployment'],
     [{ inject: INJECT, app: { image: 'orders:1' } }, 'renders no Deployment'],

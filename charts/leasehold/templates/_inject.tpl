@@ -70,6 +70,11 @@ variables:
 - when: object.spec.?serviceAccountName.orValue('default') != '{{ $account }}'
   reason: its service account is not {{ $account }}, the one that has the Role, so change serviceAccount.name
 {{- end }}
+{{- range $sidecar.appContainers }}
+- when: >-
+    !(object.spec.containers + variables.initContainers).exists(c, c.name == '{{ . }}')
+  reason: it has no container named {{ . }}, which sidecar.appContainers names
+{{- end }}
 {{- with .Values.inject.wrap }}
 - when: >-
     !object.spec.containers.exists(c, c.name == '{{ . }}')

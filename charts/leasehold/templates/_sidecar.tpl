@@ -6,11 +6,6 @@
   imagePullPolicy: {{ .Values.image.pullPolicy }}
   {{- if $sidecar.native }}
   restartPolicy: Always
-  # This runs while the app is still stopping. It keeps a dying pod from winning, and releases nothing.
-  lifecycle:
-    preStop:
-      exec:
-        command: [leasehold, pause]
   {{- end }}
   env:
     {{- include "leasehold.env" . | nindent 4 }}
@@ -26,7 +21,7 @@
     httpGet: {path: /readyz, port: leasehold}
     periodSeconds: 2
     timeoutSeconds: 5
-  # A failure sends SIGTERM while the app still runs, so it has to come after every promise has ended.
+  # A failure sends SIGTERM while the app runs. With releaseDelay 0s, that must come after every promise has ended.
   livenessProbe:
     httpGet: {path: /healthz, port: leasehold}
     periodSeconds: 10
@@ -61,6 +56,11 @@
   readOnly: true
 {{- end -}}
 
+{{/* Only `false` turns it off: `helm upgrade --reuse-values` brings no default for a value that is new. */}}
+{{- define "leasehold.watchesPods" -}}
+{{- if ne (toString .Values.sidecar.watchPods) "false" }}yes{{ end -}}
+{{- end -}}
+
 {{/* The TCP ports that the sidecar binds, as a map from the value that sets each. */}}
 {{- define "leasehold.ports" -}}
 sidecar.metricsPort: {{ int .Values.sidecar.metricsPort }}
@@ -79,7 +79,7 @@ sidecar.listen: {{ include "leasehold.portOf" .Values.sidecar.listen | atoi }}
 {{- end -}}
 {{- end -}}
 
-{{/* Variables instead of flags: a command run by `kubectl exec` or preStop then has the same settings. */}}
+{{/* Variables instead of flags: a command run by `kubectl exec` then has the same settings. */}}
 {{- define "leasehold.env" -}}
 {{- $values := .Values -}}
 {{- $sidecar := $values.sidecar -}}
@@ -93,7 +93,8 @@ sidecar.listen: {{ include "leasehold.portOf" .Values.sidecar.listen | atoi }}
   "RETRY_PERIOD" $values.retryPeriod
   "NEW_LOCK_WAIT" $values.newLockWait
   "DRAIN_TIMEOUT" $values.drainTimeout
-  "RELEASE_DELAY" ($sidecar.releaseDelay | default (ternary "0s" "" $sidecar.native))
+  "RELEASE_DELAY" $sidecar.releaseDelay
+  "APP_CONTAINERS" (join "," $sidecar.appContainers)
   "APP_HEALTH" $values.appHealth
   "LISTEN" $sidecar.listen
   "METRICS_LISTEN" (printf ":%d" (int $sidecar.metricsPort))
@@ -114,6 +115,11 @@ sidecar.listen: {{ include "leasehold.portOf" .Values.sidecar.listen | atoi }}
 - name: LEASEHOLD_IDENTITY
   valueFrom:
     fieldRef: {fieldPath: metadata.name}
+{{- if include "leasehold.watchesPods" . }}
+- name: LEASEHOLD_POD_UID
+  valueFrom:
+    fieldRef: {fieldPath: metadata.uid}
+{{- end }}
 {{- with $values.advertisePort }}
 - name: POD_IP
   valueFrom:

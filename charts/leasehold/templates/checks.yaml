@@ -58,6 +58,13 @@
 {{- if hasSuffix (printf ":%d" (int $sidecar.metricsPort)) $sidecar.listen }}
 {{- fail "sidecar.listen and sidecar.metricsPort name the same port: change one." }}
 {{- end }}
+{{- if not (include "leasehold.watchesPods" .) }}
+{{- range $name, $value := dict "sidecar.appContainers" $sidecar.appContainers }}
+{{- if $value }}
+{{- fail (printf "%s needs the sidecar to see its pod: set sidecar.watchPods to true." $name) }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if not (or $values.serviceAccount.create $values.serviceAccount.name) }}
 {{- fail "serviceAccount.create is false, so serviceAccount.name must name the pods' account." }}
 {{- end }}
@@ -91,6 +98,10 @@
 {{- if hasKey ($deployment.podLabels | default dict) "leasehold.dev/leader" }}
 {{- fail "deployment.podLabels must not hold leasehold.dev/leader: the sidecar puts that on the leader alone." }}
 {{- end }}
+{{- with without ($sidecar.appContainers | default list) "app" }}
+{{- fail (printf "sidecar.appContainers names %q, but the only app container of this chart's Deployment is \"app\"." (first .)) }}
+{{- end }}
+{{- /* A native sidecar needs no time of its own: once its pod has stopped, the lock is free. */}}
 {{- $wait := include "leasehold.milliseconds" ($sidecar.releaseDelay | default (ternary "0s" $values.renewDeadline $sidecar.native)) | int64 }}
 {{- if le (mul $deployment.terminationGracePeriodSeconds 1000) $wait }}
 {{- fail (printf "The sidecar would be killed before it releases the lock: raise deployment.terminationGracePeriodSeconds above %d." (div $wait 1000)) }}

@@ -25,9 +25,16 @@ rules:
     resources: [events]
     verbs: [create]
   {{- end }}
+  {{- $podVerbs := list }}
+  {{- if include "leasehold.watchesPods" . }}
+  {{- $podVerbs = list "get" "list" "watch" }}
+  {{- end }}
   {{- if .Values.leaderService.enabled }}
+  {{- $podVerbs = concat $podVerbs (list "list" "patch") }}
+  {{- end }}
+  {{- with $podVerbs }}
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, patch]
+    verbs: [{{ uniq . | join ", " }}]
   {{- end }}
 {{- end }}

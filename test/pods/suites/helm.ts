@@ -158,11 +158,11 @@ describe.concurrent('the chart', () => {
     const follower = (await namespace.podNames()).find((pod) => pod !== first.pod)!;
     await namespace.kubectl('annotate', 'pod', first.pod, 'controller.kubernetes.io/pod-deletion-cost=1');
     await namespace.kubectl('scale', 'deployment/slow', '--replicas=1');
-    const state = async () => (await namespace.statusOf(follower)).state;
-    await until(async () => (await state()) === 'paused', 'preStop to pause the follower', PATIENT);
+    const terminating = async () => (await namespace.get('pod', follower)).metadata.deletionTimestamp;
+    await until(terminating, 'the follower to be terminating', PATIENT);
 
     await namespace.inSidecar(first.pod, 'leasehold', 'step-down');
     expect((await journal.successorOf(first)).pod).toBe(first.pod);
-    expect(await state()).toBe('paused');
+    expect((await namespace.sidecarOf(follower)).state).toHaveProperty('running');
   });
 });
