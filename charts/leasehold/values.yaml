@@ -34,6 +34,17 @@ appHealth: ''
 # The app's port. If set, the other pods see the leader's "<pod IP>:<port>" as holderAddress.
 advertisePort: 0
 
+# A whole number: the pod with the highest leads. The pod annotation leasehold.dev/priority overrides it.
+priority: 0
+# "KEY=VALUE": among equal priorities, pods with this label lead. Needs sidecar.watchPods.
+prefer: ''
+# How long a pod that ranks higher by those two must be healthy before it takes the lead from a healthy leader.
+# A duration, or "never". Empty: 30s.
+preemptAfter: ''
+# Makes a scale-down of a Deployment spare the leader. Lets the pods patch all pods of the namespace, to set an
+# annotation. Needs sidecar.watchPods.
+protectLeader: false
+
 sidecar:
   # true: a native sidecar (Kubernetes 1.29 or later), which starts before the app and normally stops after it.
   # false: an ordinary container, which starts and stops together with the app.

@@ -120,6 +120,22 @@ describe('the pod', () => {
     expect(env.LEASEHOLD_RELEASE_DELAY).toBe('0s');
   });
 
+  test('is steered only if asked', async () => {
+    const steered = await render({
+      priority: -2_000_000,
+      prefer: 'example.com/zone=a',
+      preemptAfter: 'never',
+      protectLeader: true,
+    });
+    const { env } = await render();
+    expect(Object.entries(steered.env).filter(([name]) => !(name in env))).toEqual([
+      ['LEASEHOLD_PREEMPT_AFTER', 'never'],
+      ['LEASEHOLD_PREFER', 'example.com/zone=a'],
+      ['LEASEHOLD_PRIORITY', '-2000000'],
+      ['LEASEHOLD_PROTECT_LEADER', 'true'],
+    ]);
+  });
+
   test('names the containers whose health counts', async () => {
     const leasehold = { image, sidecar: { appContainers: ['app', 'cache'] } };
     const { env } = await render({ leasehold }, { chart: await parentChart() });
@@ -228,6 +244,8 @@ describe('the Role', () => {
     expect(await rulesFor(least)).toEqual([byName('leases')]);
     expect(await rulesFor({ ...least, ...BUILT_IN })).toEqual([byName('leases'), 'list,patch pods']);
     expect((await rulesFor(BUILT_IN)).at(-1)).toBe('get,list,watch,patch pods');
+    expect((await rulesFor({ protectLeader: true })).at(-1)).toBe('get,list,watch,patch pods');
+    expect(await rulesFor({ priority: 1, prefer: 'zone=a' })).toEqual(await rulesFor({}));
     const own = await render({ rbac: { create: false }, serviceAccount: { create: false, name: 'own' } });
     expect([own.kinds, own.pod.spec.serviceAccountName]).toEqual([['Deployment'], 'own']);
   });

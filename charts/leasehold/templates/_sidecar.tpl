@@ -96,6 +96,10 @@ sidecar.listen: {{ include "leasehold.portOf" .Values.sidecar.listen | atoi }}
   "RELEASE_DELAY" $sidecar.releaseDelay
   "APP_CONTAINERS" (join "," $sidecar.appContainers)
   "APP_HEALTH" $values.appHealth
+  "PRIORITY" (int64 $values.priority)
+  "PREFER" $values.prefer
+  "PREEMPT_AFTER" $values.preemptAfter
+  "PROTECT_LEADER" $values.protectLeader
   "LISTEN" $sidecar.listen
   "METRICS_LISTEN" (printf ":%d" (int $sidecar.metricsPort))
   "STATE_DIR" "/run/leasehold"

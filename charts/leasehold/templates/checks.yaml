@@ -8,6 +8,7 @@
 {{- /* The sidecar's own limits. test/deploy/refusals.test.ts holds them against it. */}}
 {{- $durations := pick $values "leaseDuration" "renewDeadline" "retryPeriod" "newLockWait" "drainTimeout" }}
 {{- $_ := set $durations "sidecar.releaseDelay" $sidecar.releaseDelay }}
+{{- $_ := set $durations "preemptAfter" ($values.preemptAfter | default "" | replace "never" "") }}
 {{- range $name, $text := $durations }}
 {{- if gt (include "leasehold.nanoseconds" ($text | default "0s") | int64) (include "leasehold.nanoseconds" "24h" | int64) }}
 {{- fail (printf "%s (%s) is too long: give 24h or less." $name $text) }}
@@ -59,7 +60,7 @@
 {{- fail "sidecar.listen and sidecar.metricsPort name the same port: change one." }}
 {{- end }}
 {{- if not (include "leasehold.watchesPods" .) }}
-{{- range $name, $value := dict "sidecar.appContainers" $sidecar.appContainers }}
+{{- range $name, $value := dict "sidecar.appContainers" $sidecar.appContainers "prefer" $values.prefer "protectLeader" $values.protectLeader }}
 {{- if $value }}
 {{- fail (printf "%s needs the sidecar to see its pod: set sidecar.watchPods to true." $name) }}
 {{- end }}

@@ -32,6 +32,9 @@ rules:
   {{- if .Values.leaderService.enabled }}
   {{- $podVerbs = concat $podVerbs (list "list" "patch") }}
   {{- end }}
+  {{- if .Values.protectLeader }}
+  {{- $podVerbs = append $podVerbs "patch" }}
+  {{- end }}
   {{- with $podVerbs }}
   - apiGroups: [""]
     resources: [pods]
