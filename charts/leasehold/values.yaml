@@ -45,6 +45,11 @@ preemptAfter: ''
 # annotation. Needs sidecar.watchPods.
 protectLeader: false
 
+# 1 to 1024 shards to spread over up to 32 replicas, in place of one leader. Needs lock auto or leases.
+shards: null
+# The most shards that one replica holds. With 1, `shards` replicas are active and the rest are spares.
+maxShards: null
+
 sidecar:
   # true: a native sidecar (Kubernetes 1.29 or later), which starts before the app and normally stops after it.
   # false: an ordinary container, which starts and stops together with the app.

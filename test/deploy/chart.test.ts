@@ -91,7 +91,7 @@ describe('the chart', () => {
   test('describes every value in docs/install.md', () => {
     const page = read(ROOT, 'docs/install.md');
     const paths = Object.entries<any>(load(read(CHART, 'values.yaml')) as object).flatMap(([name, value]) =>
-      typeof value === 'object' && Object.keys(value).length > 0
+      typeof value === 'object' && Object.keys(value ?? {}).length > 0
         ? Object.keys(value).map((key) => `${name}.${key}`)
         : name,
     );
@@ -233,6 +233,19 @@ describe('the Role', () => {
     ['auto', [byName('configmaps'), byName('endpoints'), ...held('leases')]],
   ])('follows the lock %s', async ([lock, rules]) => {
     expect(await rulesFor({ lock })).toEqual([...rules, 'create events', 'get,list,watch pods']);
+  });
+
+  test('lets shards patch their Lease, and nothing else', async () => {
+    const values = { shards: 1024, maxShards: 2 };
+    const plain = await rulesFor({});
+    expect((await rulesFor(values)).filter((rule) => !plain.includes(rule))).toEqual([
+      'get,list,watch,update,patch leases orders-leader',
+    ]);
+    expect((await render(values)).env).toEqual({
+      ...(await render()).env,
+      LEASEHOLD_SHARDS: '1024',
+      LEASEHOLD_MAX_SHARDS: '2',
+    });
   });
 
   test('follows the options', async () => {

@@ -23,7 +23,7 @@ describe('refuses', () => {
   test('an unknown value, at any level', async () => {
     await expect(render({ typo: 1 })).rejects.toThrow("'typo' not allowed");
     for (const [name, value] of defaults.filter(
-      ([name, value]) => typeof value === 'object' && !FREE_MAPS.includes(name),
+      ([name, value]) => value && typeof value === 'object' && !FREE_MAPS.includes(name),
     )) {
       await expect(render({ [name]: { ...value, typo: 1 } }), name).rejects.toThrow("'typo' not allowed");
     }
@@ -69,6 +69,14 @@ describe('refuses', () => {
     [{ prefer: 'zone' }, '/prefer'],
     [{ preemptAfter: 'soon' }, '/preemptAfter'],
     [{ preemptAfter: '25h' }, 'preemptAfter (25h) is too long'],
+    [{ shards: 0 }, '/shards'],
+    [{ shards: 1025 }, '/shards'],
+    [{ shards: 4, maxShards: 0 }, '/maxShards'],
+    [{ maxShards: 1 }, 'maxShards needs shards'],
+    [{ shards: 4, lock: 'configmapsleases' }, 'set lock to auto or leases'],
+    [{ ...BUILT_IN, shards: 4 }, 'no one leader for leaderService'],
+    [{ shards: 4, app: WRAPPED }, 'set maxShards to 1'],
+    [{ shards: 4, inject: { ...INJECT, wrap: 'app' } }, 'set maxShards to 1'],
     [{ inject: { enabled: true } }, 'needs inject.selector'],
     [{ inject: INJECT, deployment: { enabled: true } }, 'renders no Deployment'],
     [{ inject: INJECT, app: { image: 'orders:1' } }, 'renders no Deployment'],
@@ -96,6 +104,7 @@ describe('accepts', () => {
     { image: { repository: 'leasehold@sha256', tag: 'a'.repeat(64) } },
     { app: WRAPPED, appHealth: 'tcp://database:5432' },
     { app: { image: 'a', command: ['sh', '-c', `httpd; ${WRAPPER} work`] }, appHealth: 'tcp://localhost:80' },
+    { shards: 2, maxShards: 1, app: WRAPPED, lock: 'leases' },
     { drainTimeout: '30s' },
     { deployment: { terminationGracePeriodSeconds: 5 } },
     { appHealth: null, newLockWait: null, lockLabels: null, flowSchema: null },

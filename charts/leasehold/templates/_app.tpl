@@ -35,3 +35,13 @@ drainTimeout ({{ .Values.drainTimeout }}) is above deployment.terminationGracePe
 {{- $local := regexMatch `(?i)^\w+://([^/]*@)?(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|\$\(POD_IP\))([:/?#]|$)` $url -}}
 {{- if and $local (ne (include "leasehold.portOf" $url | atoi) (int .Values.sidecar.metricsPort)) }}yes{{ end -}}
 {{- end -}}
+
+{{/* Not empty if the app's command runs under while-leader. */}}
+{{- define "leasehold.wraps" -}}
+{{- if include "leasehold.injects" . -}}
+{{- .Values.inject.wrap | default "" -}}
+{{- else if include "leasehold.hasDeployment" . -}}
+{{- $words := concat (.Values.app.command | default list) (.Values.app.args | default list) (list "" "") -}}
+{{- if has "/run/leasehold/while-leader" (slice $words 0 2) }}yes{{ end -}}
+{{- end -}}
+{{- end -}}

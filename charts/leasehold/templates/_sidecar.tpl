@@ -100,6 +100,8 @@ sidecar.listen: {{ include "leasehold.portOf" .Values.sidecar.listen | atoi }}
   "PREFER" $values.prefer
   "PREEMPT_AFTER" $values.preemptAfter
   "PROTECT_LEADER" $values.protectLeader
+  "SHARDS" (int $values.shards)
+  "MAX_SHARDS" (int $values.maxShards)
   "LISTEN" $sidecar.listen
   "METRICS_LISTEN" (printf ":%d" (int $sidecar.metricsPort))
   "STATE_DIR" "/run/leasehold"

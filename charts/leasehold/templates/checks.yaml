@@ -66,6 +66,22 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- if and (include "leasehold.wraps" .) (include "leasehold.healthIsOwn" .) }}
+{{- fail "Under while-leader the app runs only once its pod leads, and with appHealth the pod leads only once the app answers: remove appHealth." }}
+{{- end }}
+{{- if $values.shards }}
+{{- if not (has $values.lock (list "auto" "leases")) }}
+{{- fail (printf "shards are kept in a Lease, and lock is %s: set lock to auto or leases." $values.lock) }}
+{{- end }}
+{{- if $values.leaderService.enabled }}
+{{- fail "With shards there is no one leader for leaderService to reach: turn one of them off." }}
+{{- end }}
+{{- if and (include "leasehold.wraps" .) (ne (int $values.maxShards) 1) }}
+{{- fail "while-leader runs its command for one shard: with shards, set maxShards to 1." }}
+{{- end }}
+{{- else if $values.maxShards }}
+{{- fail "maxShards needs shards, the number of shards in all." }}
+{{- end }}
 {{- if not (or $values.serviceAccount.create $values.serviceAccount.name) }}
 {{- fail "serviceAccount.create is false, so serviceAccount.name must name the pods' account." }}
 {{- end }}
@@ -85,9 +101,6 @@
 {{- end }}
 {{- if not $sidecar.native }}
 {{- fail "inject.enabled always adds a native sidecar, since an ordinary one would keep a Job from finishing: set sidecar.native to true." }}
-{{- end }}
-{{- if and $values.inject.wrap (include "leasehold.healthIsOwn" .) }}
-{{- fail "With inject.wrap the app runs only once its pod leads, and with appHealth the pod leads only once the app answers: remove appHealth." }}
 {{- end }}
 {{- else if include "leasehold.hasDeployment" . }}
 {{- if and (not $values.app.image) (or $values.app.command $values.app.args) }}
@@ -112,10 +125,6 @@
 {{- with include "leasehold.drainProblem" . }}
 {{- fail . }}
 {{- end }}
-{{- end }}
-{{- $start := concat ($values.app.command | default list) ($values.app.args | default list) (list "" "") }}
-{{- if and (has "/run/leasehold/while-leader" (slice $start 0 2)) (include "leasehold.healthIsOwn" .) }}
-{{- fail "Under while-leader the app runs only once its pod leads, and with appHealth the pod leads only once the app answers: remove appHealth." }}
 {{- end }}
 {{- range $values.leaderService.enabled | ternary $values.leaderService.ports list }}
 {{- $target := .targetPort }}

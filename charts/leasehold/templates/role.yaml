@@ -11,7 +11,7 @@ rules:
   - apiGroups: [{{ quote $group }}]
     resources: [{{ $resource }}]
     resourceNames: [{{ include "leasehold.election" $ | quote }}]
-    verbs: [get, list, watch, update]
+    verbs: [get, list, watch, update{{ if and $.Values.shards (eq $resource "leases") }}, patch{{ end }}]
   {{- /* auto holds a legacy lock only if it finds one, so it creates only the Lease. */}}
   {{- if and $.Values.rbac.createLock (or $named (eq $resource "leases")) }}
   - apiGroups: [{{ quote $group }}]
