@@ -115,6 +115,26 @@ leaderService:
       port: 80
       targetPort: http
 
+# A Service "<name>-proxy" over all pods. Each pod's sidecar passes requests to the leader's app, and holds them
+# through a handover.
+proxy:
+  enabled: false
+  # http, or tcp for anything else, gRPC and TLS included.
+  protocol: http
+  # The app, as http://HOST:PORT or tcp://HOST:PORT. Empty: its first port, by `protocol`. Required in a dependency.
+  to: ''
+  # How long a request waits for a leader. Empty: 30s.
+  wait: ''
+  # Where the sidecar listens for clients, and for the other sidecars.
+  port: 4043
+  peerPort: 4042
+  # How long the app of a stopping pod goes on, while the Service drops that pod. Needs Kubernetes 1.30, unless 0.
+  stopDelaySeconds: 1
+  service:
+    type: ClusterIP
+    port: 80
+    annotations: {}
+
 podDisruptionBudget:
   enabled: false
   # Set at most one. With neither, maxUnavailable is 1.

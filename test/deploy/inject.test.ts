@@ -21,7 +21,7 @@ function install(on: Cluster, namespace: string, values: object, release = 'orde
 }
 
 /** Installs the chart in a new namespace. Returns the way to ask what the API server makes of a pod there. */
-async function injecting(values: object = {}) {
+async function injecting(values: object = {}, usual: object = { containers: [main] }) {
   const namespace = await cluster.createNamespace();
   const core = `/api/v1/namespaces/${namespace}`;
   await install(cluster, namespace, values);
@@ -29,7 +29,7 @@ async function injecting(values: object = {}) {
     cluster.post(`${core}/pods?dryRun=All&fieldValidation=Strict`, {
       metadata: { name: 'orders-0', ...metadata },
       // The harness turns off the admission plugin that would fill in the account.
-      spec: { serviceAccountName: 'default', containers: [main], ...spec },
+      spec: { serviceAccountName: 'default', ...usual, ...spec },
     });
   await until(async () => (await admit()).spec.initContainers, 'the mutating policy');
   const refused = () =>
@@ -116,6 +116,33 @@ describe('a selected pod', () => {
     const userOf = async (runAsUser: number) =>
       (await plain({ securityContext: { runAsUser } })).spec.initContainers[0].securityContext.runAsUser;
     expect([await userOf(0), await userOf(1000)]).toEqual([65532, undefined]);
+  });
+
+  test("gets a proxy to its app's first port, and a delayed stop unless it has a hook", async () => {
+    const hook = { exec: { command: ['drain'] } };
+    const ports = [{ containerPort: 6379 }, { containerPort: 9121 }];
+    const admit = await injecting(
+      { proxy: { enabled: true, protocol: 'tcp' } },
+      { containers: [{ ...main, ports }] },
+    );
+    const containers = [
+      { ...main, name: 'own', lifecycle: { preStop: hook } },
+      { ...main, name: 'started', lifecycle: { postStart: hook } },
+      { ...main, ports },
+    ];
+    const { spec } = await admit({ containers });
+    expect(spec.initContainers[0].env).toContainEqual({
+      name: 'LEASEHOLD_PROXY_TO',
+      value: 'tcp://127.0.0.1:6379',
+    });
+    const preStop = { sleep: { seconds: 1 } };
+    expect(spec.containers.map(({ lifecycle }) => lifecycle)).toEqual([
+      { preStop: hook },
+      { postStart: hook, preStop },
+      { preStop },
+    ]);
+    expect((await admit({ terminationGracePeriodSeconds: 0 })).spec.containers[0].lifecycle).toBeUndefined();
+    await expect(admit({ containers: [main] })).rejects.toThrow('so set proxy.to');
   });
 
   const only = (fields: object) => ({ containers: [{ ...main, ...fields }] });

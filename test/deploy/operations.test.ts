@@ -40,7 +40,10 @@ test('the hostNetwork patch moves both listeners, and the probes follow', async 
   });
 });
 
-test('the API server accepts the NetworkPolicy', async ({ sandbox }) => {
-  const input = yamlUnder('NetworkPolicy');
-  expect(await sandbox.kubectl(['apply', '-f', '-'], { input })).toMatch(/^networkpolicy\S+ created/);
-});
+test.for(['NetworkPolicy', 'Running the proxy'])(
+  'the API server accepts the policy under %s',
+  async (heading, { sandbox }) => {
+    const input = yamlUnder(heading);
+    expect(await sandbox.kubectl(['apply', '-f', '-'], { input })).toMatch(/^networkpolicy\S+ created/);
+  },
+);

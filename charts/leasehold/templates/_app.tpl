@@ -17,6 +17,9 @@
 -}}
 {{- $app = mergeOverwrite $demo (omit $app "image") -}}
 {{- end -}}
+{{- if and (include "leasehold.preStop" .) (not ($app.lifecycle).preStop) -}}
+{{- $_ := set $app "lifecycle" (merge (include "leasehold.preStop" . | fromYaml) ($app.lifecycle | default dict)) -}}
+{{- end -}}
 {{- $mounts := concat (include "leasehold.volumeMount" . | fromYamlArray) ($app.volumeMounts | default list) -}}
 {{- toYaml (list (mergeOverwrite $app (dict "name" "app" "volumeMounts" $mounts))) -}}
 {{- end -}}
@@ -32,8 +35,7 @@ drainTimeout ({{ .Values.drainTimeout }}) is above deployment.terminationGracePe
 {{/* Not empty if appHealth asks an app in the sidecar's own pod. */}}
 {{- define "leasehold.healthIsOwn" -}}
 {{- $url := .Values.appHealth | default "" -}}
-{{- $local := regexMatch `(?i)^\w+://([^/]*@)?(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|\$\(POD_IP\))([:/?#]|$)` $url -}}
-{{- if and $local (ne (include "leasehold.portOf" $url | atoi) (int .Values.sidecar.metricsPort)) }}yes{{ end -}}
+{{- if and (include "leasehold.isOwnPod" $url) (ne (include "leasehold.portOf" $url | atoi) (int .Values.sidecar.metricsPort)) }}yes{{ end -}}
 {{- end -}}
 
 {{/* Not empty if the app's command runs under while-leader. */}}

@@ -70,6 +70,11 @@ variables:
 - when: object.spec.?serviceAccountName.orValue('default') != '{{ $account }}'
   reason: its service account is not {{ $account }}, the one that has the Role, so change serviceAccount.name
 {{- end }}
+{{- if and (include "leasehold.proxies" .) (not .Values.proxy.to) }}
+- when: >-
+    !object.spec.containers.exists(c, {{ include "leasehold.inject.serves" . }})
+  reason: its app declares no port for the proxy to use, so set proxy.to
+{{- end }}
 {{- range $sidecar.appContainers }}
 - when: >-
     !(object.spec.containers + variables.initContainers).exists(c, c.name == '{{ . }}')
@@ -91,6 +96,11 @@ variables:
 {{/* True of a container `c` whose command starts with the wrapper, or with a shell that runs it. */}}
 {{- define "leasehold.inject.wrapped" -}}
 c.?command.orValue([]).indexOf('/run/leasehold/while-leader') in [0, 1]
+{{- end -}}
+
+{{/* True of a container `c` that may be the one behind the proxy. */}}
+{{- define "leasehold.inject.serves" -}}
+has(c.ports){{ with .Values.inject.wrap }} && c.name == '{{ . }}'{{ end }}
 {{- end -}}
 
 {{/* The service account's credentials, as Kubernetes mounts them, for the sidecar alone. */}}

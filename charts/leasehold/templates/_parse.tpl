@@ -12,3 +12,8 @@
 {{- define "leasehold.portOf" -}}
 {{- regexReplaceAll `^\w+://|[/?#].*` . "" | regexFind `:\d+$` | trimPrefix ":" -}}
 {{- end -}}
+
+{{/* Not empty if a URL's host is the pod that uses it. */}}
+{{- define "leasehold.isOwnPod" -}}
+{{- if regexMatch `(?i)^\w+://([^/]*@)?(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|\$\(POD_IP\))([:/?#]|$)` . }}yes{{ end -}}
+{{- end -}}

@@ -6,12 +6,21 @@
   imagePullPolicy: {{ .Values.image.pullPolicy }}
   {{- if $sidecar.native }}
   restartPolicy: Always
+  {{- else if include "leasehold.preStop" . }}
+  lifecycle:
+    {{- include "leasehold.preStop" . | nindent 4 }}
   {{- end }}
   env:
     {{- include "leasehold.env" . | nindent 4 }}
   ports:
     - name: leasehold
       containerPort: {{ $sidecar.metricsPort }}
+    {{- if include "leasehold.proxies" . }}
+    - name: proxy
+      containerPort: {{ int .Values.proxy.port }}
+    - name: proxy-peer
+      containerPort: {{ int .Values.proxy.peerPort }}
+    {{- end }}
   startupProbe:
     httpGet: {path: /healthz, port: leasehold}
     periodSeconds: 1
@@ -67,6 +76,10 @@ sidecar.metricsPort: {{ int .Values.sidecar.metricsPort }}
 {{- if not (hasPrefix "unix:" .Values.sidecar.listen) }}
 sidecar.listen: {{ include "leasehold.portOf" .Values.sidecar.listen | atoi }}
 {{- end }}
+{{- if include "leasehold.proxies" . }}
+proxy.port: {{ int .Values.proxy.port }}
+proxy.peerPort: {{ int .Values.proxy.peerPort }}
+{{- end }}
 {{- end -}}
 
 {{- define "leasehold.image" -}}
@@ -111,6 +124,15 @@ sidecar.listen: {{ include "leasehold.portOf" .Values.sidecar.listen | atoi }}
 {{- if $values.leaderService.enabled -}}
 {{- $_ := set $settings "LEADER_LABEL" (printf "leasehold.dev/leader=%s" (include "leasehold.leaderLabelValue" .)) -}}
 {{- end -}}
+{{- if include "leasehold.proxies" . -}}
+{{- $_ := set $settings "PROXY_LISTEN" (printf ":%d" (int $values.proxy.port)) -}}
+{{- $_ := set $settings "PROXY_TO" (include "leasehold.proxy.to" .) -}}
+{{- $_ := set $settings "PROXY_WAIT" $values.proxy.wait -}}
+{{- /* The sidecar's own default is right for IPv6 too, whose brackets a chart cannot know to add. */ -}}
+{{- if ne (int $values.proxy.peerPort) 4042 -}}
+{{- $_ := set $settings "PROXY_PEER" (printf "$(POD_IP):%d" (int $values.proxy.peerPort)) -}}
+{{- end -}}
+{{- end -}}
 - name: POD_NAME
   valueFrom:
     fieldRef: {fieldPath: metadata.name}
@@ -126,10 +148,12 @@ sidecar.listen: {{ include "leasehold.portOf" .Values.sidecar.listen | atoi }}
   valueFrom:
     fieldRef: {fieldPath: metadata.uid}
 {{- end }}
-{{- with $values.advertisePort }}
+{{- if or $values.advertisePort (include "leasehold.proxies" .) }}
 - name: POD_IP
   valueFrom:
     fieldRef: {fieldPath: status.podIP}
+{{- end }}
+{{- with $values.advertisePort }}
 {{- $_ := set $settings "ADVERTISE_ADDRESS" (printf "$(POD_IP):%d" (int .)) }}
 {{- end }}
 {{- range $name, $value := $settings }}

@@ -9,6 +9,7 @@
 {{- $durations := pick $values "leaseDuration" "renewDeadline" "retryPeriod" "newLockWait" "drainTimeout" }}
 {{- $_ := set $durations "sidecar.releaseDelay" $sidecar.releaseDelay }}
 {{- $_ := set $durations "preemptAfter" ($values.preemptAfter | default "" | replace "never" "") }}
+{{- $_ := set $durations "proxy.wait" ($values.proxy).wait }}
 {{- range $name, $text := $durations }}
 {{- if gt (include "leasehold.nanoseconds" ($text | default "0s") | int64) (include "leasehold.nanoseconds" "24h" | int64) }}
 {{- fail (printf "%s (%s) is too long: give 24h or less." $name $text) }}
@@ -56,8 +57,12 @@
 {{- if and $sidecar.native (semverCompare "<1.29.0-0" .Capabilities.KubeVersion.Version) }}
 {{- fail (printf "A native sidecar needs Kubernetes 1.29, and this is %s: set sidecar.native to false." .Capabilities.KubeVersion.Version) }}
 {{- end }}
-{{- if hasSuffix (printf ":%d" (int $sidecar.metricsPort)) $sidecar.listen }}
-{{- fail "sidecar.listen and sidecar.metricsPort name the same port: change one." }}
+{{- $taken := dict }}
+{{- range $setting, $port := include "leasehold.ports" . | fromYaml }}
+{{- with get $taken (toString $port) }}
+{{- fail (printf "%s and %s name the same port: change one." . $setting) }}
+{{- end }}
+{{- $_ := set $taken (toString $port) $setting }}
 {{- end }}
 {{- if not (include "leasehold.watchesPods" .) }}
 {{- range $name, $value := dict "sidecar.appContainers" $sidecar.appContainers "prefer" $values.prefer "protectLeader" $values.protectLeader }}

@@ -34,6 +34,15 @@ spec:
           object.spec.containers.transformList(i, c, c.name == '{{ . }}' && !({{ include "leasehold.inject.wrapped" $ }}),
             JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/command/0', value: '/run/leasehold/while-leader'}) +
           {{- end }}
+          {{- with include "leasehold.preStop" . | fromYaml }}
+
+          // A container's own hook stays. The API server refuses a sleep that is longer than the grace period.
+          (object.spec.?terminationGracePeriodSeconds.orValue(30) < {{ int .preStop.sleep.seconds }} ? [] :
+            object.spec.containers.transformList(i, c, !has(c.lifecycle),
+              JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/lifecycle', value: {}}) +
+            object.spec.containers.transformList(i, c, !c.?lifecycle.?preStop.hasValue(),
+              JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/lifecycle/preStop', value: {{ include "leasehold.cel" .preStop }}})) +
+          {{- end }}
           [
             {{- range $volumes }}
             JSONPatch{op: 'add', path: '/spec/volumes/-', value: {{ include "leasehold.cel" . }}},
@@ -43,6 +52,13 @@ spec:
             {{- end }}
             JSONPatch{op: 'add', path: '/spec/initContainers/0', value: {{ include "leasehold.cel" $sidecar }}}
           ]
+          {{- if and (include "leasehold.proxies" .) (not .Values.proxy.to) }} +
+          [JSONPatch{op: 'add', path: '/spec/initContainers/0/env/-', value: {
+            'name': 'LEASEHOLD_PROXY_TO',
+            'value': '{{ .Values.proxy.protocol }}://127.0.0.1:' +
+              string(object.spec.containers.filter(c, {{ include "leasehold.inject.serves" . }})[0].ports[0].containerPort)
+          }}]
+          {{- end }}
           {{- if and ($sidecar.securityContext).runAsNonRoot (not (hasKey $sidecar.securityContext "runAsUser")) }} +
 
           // The sidecar would inherit root from the pod, and the kubelet would not start it. This is the image's user.
