@@ -6,6 +6,8 @@ import { durationMs } from './values.ts';
 
 const RETIRED_TTL = { from: '--ttl', text: '10s' };
 const MIN_RETRY_PERIOD_MS = 10;
+/** With less, a write to an API server is hardly back before its validity is over. */
+const MIN_CLUSTER_DEADLINE_MS = 30;
 
 interface Timing {
   readonly ms: number;
@@ -48,6 +50,10 @@ export function readTimings(settings: Settings): Timings {
   demand(
     deadline.ms * 5 > retry.ms * 6,
     `${deadline.said} must be above 1.2 times ${retry.said}: raise the first or lower the second`,
+  );
+  demand(
+    deadline.ms >= MIN_CLUSTER_DEADLINE_MS || settings.get('lock').text.toLowerCase() === 'local',
+    `${deadline.said} is too short for an API server to answer in: give at least ${MIN_CLUSTER_DEADLINE_MS}ms`,
   );
   demand(
     settings.given('state-dir') === undefined || deadline.ms - retry.ms >= 2000,
