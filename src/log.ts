@@ -1,5 +1,5 @@
 import pino from 'pino';
-import { parseObject } from './json.ts';
+import { objectOf, parseObject } from './json.ts';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 export const LOG_FORMATS = ['json', 'text'] as const;
@@ -20,9 +20,16 @@ function asText(line: string): string {
   return `${String(time)} ${String(level).toUpperCase().padEnd(5)} ${message}${pairs.join('')}\n`;
 }
 
+/** Node makes writes to a terminal block, and has no public way to undo that. */
+function unblock(terminal: NodeJS.WriteStream): void {
+  const handle = objectOf(Reflect.get(terminal, '_handle'));
+  if (typeof handle.setBlocking === 'function') handle.setBlocking(false);
+}
+
 /** Logs to standard error. A reader that stalls loses lines, and never delays a renewal. */
 export function createLog(level: LogLevel, format: LogFormat): { log: Log; flush: () => Promise<void> } {
   const out = process.stderr.on('error', () => {});
+  if (out.isTTY) unblock(out);
   const write = (line: string): void => {
     if (out.writableLength < MAX_BACKLOG_BYTES) out.write(format === 'text' ? asText(line) : line);
   };

@@ -12,7 +12,6 @@ function noCompiler(): never {
 export function createApp(): FastifyInstance {
   const app = Fastify({
     bodyLimit: limits.requestBodyBytes,
-    exposeHeadRoutes: false,
     schemaController: { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } },
     frameworkErrors: (error, _request, reply) =>
       sendError(reply.header('cache-control', 'no-store'), 400, error.message),
@@ -23,6 +22,8 @@ export function createApp(): FastifyInstance {
     reply.header('cache-control', 'no-store');
     // fastify would refuse a malformed type, and no route reads the body.
     if (request.method === 'POST') delete request.raw.headers['content-type'];
+    // A stream has no end of its own, and HEAD asks only how it would begin.
+    if (request.method === 'HEAD') setImmediate(() => reply.raw.headersSent && reply.raw.end());
     done();
   });
   app.setErrorHandler((error: FastifyError, _request, reply) => {
@@ -37,7 +38,8 @@ export function createApp(): FastifyInstance {
     const [url = ''] = request.url.split('?');
     const method = ['GET', 'POST'].find((each) => app.hasRoute({ method: each, url }));
     if (method === undefined) return sendError(reply, 404, `there is no route ${quote(url)} on this port`);
-    sendError(reply.header('allow', method), 405, `${url} does not take ${request.method}: use ${method}`);
+    const allowed = method === 'GET' ? 'GET, HEAD' : method;
+    sendError(reply.header('allow', allowed), 405, `${url} does not take ${request.method}: use ${method}`);
   });
   return app;
 }

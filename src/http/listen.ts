@@ -12,6 +12,7 @@ import type { Duplex } from 'node:stream';
 import type { FastifyInstance } from 'fastify';
 import { codeOf, EnvironmentError, messageOf } from '../errors.ts';
 import { limits } from '../limits.ts';
+import { Pipelining } from './pipelining.ts';
 import { LIVENESS_URL } from './probes.ts';
 import { JSON_TYPE, tooMany } from './respond.ts';
 
@@ -57,20 +58,10 @@ function refuseSurplus(response: ServerResponse): void {
   response.end(JSON.stringify({ message: tooMany(limits.connections, 'connections') }));
 }
 
-const pipelined = new WeakMap<Duplex, number>();
-
-/** Node reads all that a client pipelines before any timer runs, which could keep a renewal waiting. */
-function mayQueue(socket: Duplex, response: ServerResponse): boolean {
-  const queued = (): number => pipelined.get(socket) ?? 0;
-  if (queued() >= limits.pipelinedRequests) return false;
-  pipelined.set(socket, queued() + 1);
-  response.on('finish', () => pipelined.set(socket, queued() - 1));
-  return true;
-}
-
 function bind(handler: RequestListener, where: ListenOptions): Promise<Server> {
   let connections = 0;
   const surplus = new WeakSet<object>();
+  const pipelining = new Pipelining();
   const options = {
     maxHeaderSize: limits.requestHeadBytes,
     headersTimeout: RECEIVE_TIMEOUT_MS,
@@ -78,9 +69,7 @@ function bind(handler: RequestListener, where: ListenOptions): Promise<Server> {
     keepAliveTimeout: IDLE_TIMEOUT_MS,
     requireHostHeader: false,
   };
-  const server = createServer(options, (request, response) => {
-    // A response has no socket while an earlier one is still being written.
-    if (response.socket === null && !mayQueue(request.socket, response)) return void request.socket.destroy();
+  const answer: RequestListener = (request, response) => {
     // Only newcomers are refused, so a flood cannot take the app's own connection.
     if (connections > limits.connections && surplus.has(request.socket)) {
       // A failed liveness probe would send SIGTERM to a sound leader, beside its running app.
@@ -88,6 +77,11 @@ function bind(handler: RequestListener, where: ListenOptions): Promise<Server> {
       response.shouldKeepAlive = false;
     }
     handler(request, response);
+  };
+  const server = createServer(options, (request, response) => {
+    // A response has no socket while an earlier one is still being written.
+    if (response.socket === null) pipelining.defer(request, response, () => answer(request, response));
+    else answer(request, response);
   });
   server.maxConnections = limits.connections + SPARE_CONNECTIONS;
   server.on('clientError', refuseMalformed);

@@ -1,4 +1,5 @@
 // Probes and metrics, on `--metrics-listen`.
+import { setImmediate as endOfTurn } from 'node:timers/promises';
 import type { FastifyInstance } from 'fastify';
 import type { Metrics } from '../outputs/metrics.ts';
 import { createApp } from './app.ts';
@@ -7,6 +8,17 @@ export const LIVENESS_URL = '/healthz';
 
 /** Null for a pass, else what is wrong. */
 type Probe = () => string | null;
+
+/** One rendering for all who ask in a turn of the event loop. It is made after they asked, and never kept (rule 1). */
+function sharedRendering(metrics: Metrics): () => Promise<Buffer> {
+  let next: Promise<Buffer> | null = null;
+  const render = async (): Promise<Buffer> => {
+    await endOfTurn();
+    next = null;
+    return Buffer.from(await metrics.render());
+  };
+  return () => (next ??= render());
+}
 
 export function createProbes(
   probes: Record<'liveness' | 'readiness', Probe>,
@@ -21,8 +33,7 @@ export function createProbes(
   };
   serve(LIVENESS_URL, probes.liveness);
   serve('/readyz', probes.readiness);
-  app.get('/metrics', async (_request, reply) =>
-    reply.type(metrics.contentType).send(await metrics.render()),
-  );
+  const render = sharedRendering(metrics);
+  app.get('/metrics', async (_request, reply) => reply.type(metrics.contentType).send(await render()));
   return app;
 }

@@ -4,6 +4,7 @@ import {
   elected,
   lockRules,
   LONG_TIMINGS,
+  open,
   PACKAGE,
   request,
   Sandbox,
@@ -193,7 +194,26 @@ describe.concurrent('probes', () => {
   });
 });
 
+test.concurrent('HEAD gets the status and headers of GET, and keeps no stream open', async () => {
+  const head = (url: string) => request(url, { method: 'HEAD' });
+  const paths = ['/v1/leader', '/v1/leader?wait=50ms', '/v1/status', '/v1/events', '/v1/hold', '/'];
+  for (const sidecar of [leader, follower]) {
+    const probes = ['/healthz', '/readyz', '/metrics'].map((path) => sidecar.metricsUrl + path);
+    for (const url of [...paths.map((path) => sidecar.url + path), ...probes]) {
+      const got = (await open(url)).destroy();
+      const headers = { 'content-type': got.headers['content-type'], 'cache-control': 'no-store' };
+      expect(await head(url), url).toMatchObject({ status: got.statusCode, headers, text: '' });
+    }
+  }
+  expect((await head(`${leader.url}/v1/step-down`)).status).toBe(405);
+});
+
 describe.concurrent('GET /metrics', () => {
+  test('does not count the time between two samples as lag', async () => {
+    const lag = async () => (await follower.metrics()).value('nodejs_eventloop_lag_min_seconds');
+    await until(async () => [await lag()].some((s) => s > 0 && s < 0.5), 'a small lag', { everyMs: 500 });
+  });
+
   test('has every documented series', async () => {
     const { election } = await leader.status();
     const metrics = await leader.metrics();

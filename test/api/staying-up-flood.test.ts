@@ -1,5 +1,7 @@
 import { Agent } from 'node:http';
+import type { Socket } from 'node:net';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { describe, expect } from 'vitest';
 import { limits } from '../../src/limits.ts';
 import { tempDir, until, type Sidecar } from '../harness/index.ts';
@@ -44,6 +46,30 @@ describe('Flood the gate; open streams and never read them', () => {
     await until(() => sockets.every((socket) => socket.resume().destroyed), 'the connections to close');
     await expectRenewals(a, token, 1);
   });
+
+  test.for([
+    ['metricsListen', '/metrics'],
+    ['listen', '/v1/leader'],
+  ] as const)(
+    'pipelining on every connection to %s ends no spell',
+    async ([port, path], { trial, scope }) => {
+      const { a, token } = await trial.leader({ timings: STEADY });
+      const before = await residentBytes(a);
+      const burst = rawGet(path).repeat(29) + rawGet(path, 'connection: close');
+      const flood = async (connections: number) => {
+        const sockets = await openSockets(scope, a[port][0], connections, '');
+        for (const socket of sockets) socket.write(burst);
+        const answers = async (socket: Socket) =>
+          (await text(socket).catch(() => '')).split('HTTP/1.1 200').length - 1;
+        return new Set(await Promise.all(sockets.map(answers)));
+      };
+      // More than may wait at once, so some are closed. They must leave room for the next.
+      expect(await flood(1000)).toContain(30);
+      expect(await flood(150)).toEqual(new Set([30]));
+      await expectRenewals(a, token, 1);
+      expect(await residentBytes(a)).toBeLessThan(before * MAX_GROWTH);
+    },
+  );
 
   test('a stream that is not read keeps no backlog, and its reader gets the news when it is back', async ({
     trial,
