@@ -1,4 +1,5 @@
 import './tune.ts';
+import { basename } from 'node:path';
 import { EnvironmentError, UsageError } from '../errors.ts';
 import { runProgram } from './program.ts';
 
@@ -10,7 +11,11 @@ function exit(code: number): void {
 // A reader such as `head` has seen enough.
 process.stdout.on('error', () => {});
 
-runProgram(process.argv.slice(2), process.env).then(exit, (error: unknown) => {
+// With no listener, this signal opens Node's debugger.
+process.on('SIGUSR1', () => {});
+
+const [, bin = '', ...args] = process.argv;
+runProgram(args, process.env, basename(bin).startsWith('kubectl-')).then(exit, (error: unknown) => {
   if (!(error instanceof UsageError || error instanceof EnvironmentError)) throw error;
   const sentence = error.message.replace(/\p{Cc}+/gu, ' ');
   process.stderr.write(`leasehold: ${sentence}\n`, () => exit(error instanceof UsageError ? 2 : 1));

@@ -2,6 +2,7 @@
 import { Command, CommanderError, Option } from 'commander';
 import { UsageError } from '../errors.ts';
 import { VERSION } from '../version.ts';
+import type { Call } from './call.ts';
 import { type Flag, FLAGS, RETIRED_FLAGS, Settings } from './flags.ts';
 
 type Flags = Readonly<Record<string, Flag>>;
@@ -15,6 +16,13 @@ function addFlags(command: Command, flags: Flags, group: string = 'Options:'): C
     const names = `${short === undefined ? '' : `-${short}, `}--${name}`;
     const description = fallback === undefined ? help : `${help} (default: ${fallback})`;
     const option = new Option(`${names} ${value === 'bool' ? '[bool]' : `<${value}>`}`, description);
+    if (value === 'bool') option.preset('true');
+    option.argParser((text, earlier: string | undefined) => {
+      // Neither value is quoted, since one may hold a password.
+      if (earlier !== undefined && earlier !== text)
+        throw new UsageError(`--${name} is given twice, with different values: give it once`);
+      return text;
+    });
     command.addOption(option.helpGroup(group));
   }
   return command;
@@ -24,27 +32,13 @@ function sidecarFlags(command: Command): Command {
   return addFlags(addFlags(command, FLAGS), RETIRED_FLAGS, "The retired leader-elector image's flags:");
 }
 
-export function createProgram(env: NodeJS.ProcessEnv, onExit: (code: number) => void): Command {
-  const program = new Command('leasehold')
-    .description('Kubernetes leader-election sidecar. With no command it runs: see `leasehold run --help`.')
-    .version(VERSION)
-    .exitOverride()
-    .configureOutput({ outputError: () => {} })
-    .addHelpText(
-      'afterAll',
-      '\nFlags of run are also variables: --lease-duration is LEASEHOLD_LEASE_DURATION.',
-    );
-  const add = (name: string, summary: string, action: (settings: Settings) => Promise<number>): Command =>
-    program
-      .command(name, { isDefault: name === 'run' })
-      .description(summary)
-      .action(async (options: Record<string, unknown>) => onExit(await action(new Settings(options, env))));
-  const addCall = (name: string, summary: string): Command =>
-    addFlags(
-      add(name, summary, async (settings) => (await import('./call.ts')).call(name, settings)),
-      { ...pick('listen'), identity: { value: 'name', help: 'refuse unless the sidecar has this identity' } },
-    );
+type Action = (settings: Settings) => Promise<number>;
+type AddCommand = (name: string, summary: string, action: Action) => Command;
 
+const CONNECTION = pick('namespace', 'lock', 'kubeconfig', 'context', 'local-dir');
+const ONE_ELECTION = { ...pick('election'), ...CONNECTION };
+
+function addRun(program: Command, add: AddCommand): void {
   sidecarFlags(add('run', 'run the sidecar', async (settings) => (await import('./run.ts')).run(settings)))
     .allowExcessArguments()
     .hook('preAction', ({ args: [stray] }) => {
@@ -57,27 +51,77 @@ export function createProgram(env: NodeJS.ProcessEnv, onExit: (code: number) => 
         `${JSON.stringify(stray)} is neither a command nor a flag: the commands are ${commands}`,
       );
     });
+}
+
+/** These act on the locks, from anywhere. */
+function addLockCommands(add: AddCommand): void {
   addFlags(
     add('status', 'show who holds the lock; exit 1 if nobody does', async (settings) =>
       (await import('./status.ts')).status(settings),
     ),
-    pick('election', 'namespace', 'lock', 'kubeconfig', 'context', 'local-dir'),
+    ONE_ELECTION,
   )
     .option('--watch', 'keep showing changes')
+    .option('--json', 'print JSON');
+  addFlags(
+    add('list', 'show every election in the namespace', async (settings) =>
+      (await import('./list.ts')).list(settings),
+    ),
+    {
+      ...CONNECTION,
+      namespace: { ...FLAGS.namespace, help: "where to look (default: the pod's, else the context's)" },
+    },
+  )
+    // The namespace and the store are found as for one election, whose name then goes unused.
+    .setOptionValue('election', 'any')
+    .option('-A, --all-namespaces', 'look in every namespace')
     .option('--json', 'print JSON');
   sidecarFlags(
     add('doctor', "check connection, permissions, timings and locks for run's flags", async (settings) =>
       (await import('./doctor.ts')).doctor(settings),
     ),
   );
+}
+
+/** These call the sidecar that runs beside them. */
+function addCalls(add: AddCommand): void {
+  const addCall = (name: Call, summary: string): Command =>
+    addFlags(
+      add(name, summary, async (settings) => (await import('./call.ts')).call(name, settings)),
+      { ...pick('listen'), identity: { value: 'name', help: 'refuse unless the sidecar has this identity' } },
+    );
   addFlags(addCall('step-down', 'make the sidecar hand over'), {
     cooldown: { value: 'duration', help: 'how long it stays out (default: the lease duration)' },
     delay: { value: 'duration', help: 'time until it releases (default: until the last validUntil)' },
   });
   addCall('pause', 'make the sidecar stop campaigning');
   addCall('resume', 'make the sidecar campaign again');
+}
+
+function createProgram(env: NodeJS.ProcessEnv, asPlugin: boolean, onExit: (code: number) => void): Command {
+  const program = new Command(asPlugin ? 'kubectl leasehold' : 'leasehold')
+    .version(VERSION)
+    .exitOverride()
+    .configureOutput({ outputError: () => {} });
+  const add: AddCommand = (name, summary, action) =>
+    program
+      .command(name, { isDefault: name === 'run' })
+      .description(summary)
+      .action(async (options: Record<string, unknown>) => onExit(await action(new Settings(options, env))));
+  if (asPlugin) {
+    addLockCommands(add);
+    return program.description('Shows and steers leader elections. Flags go after the command.');
+  }
+  addRun(program, add);
+  addLockCommands(add);
+  addCalls(add);
   add('demo', 'show a handover and a crash, with no cluster', async () => (await import('./demo.ts')).demo());
-  return program;
+  return program
+    .description('Kubernetes leader-election sidecar. With no command it runs: see `leasehold run --help`.')
+    .addHelpText(
+      'afterAll',
+      '\nFlags of run are also variables: --lease-duration is LEASEHOLD_LEASE_DURATION.',
+    );
 }
 
 /** commander's complaint, as one sentence with the fix. */
@@ -96,12 +140,16 @@ function usageError(program: Command, { message }: CommanderError): UsageError {
   return new UsageError(`${cause}: ${guess === undefined ? 'see --help' : `did you mean ${guess}?`}`);
 }
 
-/** Runs the command line, and returns the exit code. */
-export async function runProgram(args: readonly string[], env: NodeJS.ProcessEnv): Promise<number> {
+/** Runs the command line, and returns the exit code. As kubectl's plugin, it has only the commands on locks. */
+export async function runProgram(
+  args: readonly string[],
+  env: NodeJS.ProcessEnv,
+  asPlugin: boolean,
+): Promise<number> {
   let exitCode = 0;
-  const program = createProgram(env, (code) => (exitCode = code));
+  const program = createProgram(env, asPlugin, (code) => (exitCode = code));
   try {
-    await program.parseAsync(args, { from: 'user' });
+    await program.parseAsync(asPlugin && args.length === 0 ? ['--help'] : args, { from: 'user' });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode !== 0) throw usageError(program, error);

@@ -1,11 +1,12 @@
 // `leasehold status`: who holds the election, from the locks themselves.
 import { EnvironmentError } from '../errors.ts';
+import { nearMiss } from '../inspect/near-miss.ts';
 import { type Report, reportLines, reportOf } from '../inspect/report.ts';
 import { follow, type Locks } from '../inspect/survey.ts';
-import { print, printable } from '../inspect/text.ts';
+import { print, printable, remark } from '../inspect/text.ts';
 import type { Place } from '../locks/kinds.ts';
 import type { Settings } from './flags.ts';
-import { clusterLocks, connect, localLocks, patientSurvey } from '../inspect/locks.ts';
+import { locksIn, patientSurvey } from '../inspect/locks.ts';
 import { readTarget } from './target.ts';
 
 async function watch(locks: Locks, place: Place, render: (report: Report) => string[]): Promise<number> {
@@ -26,8 +27,7 @@ async function watch(locks: Locks, place: Place, render: (report: Report) => str
 
 export async function status(settings: Settings): Promise<number> {
   const { store, ...place } = readTarget(settings);
-  const locks =
-    store.lock === 'local' ? localLocks(store.dir, place) : clusterLocks(connect(store.access), place);
+  const locks = locksIn(store, place);
   const json = settings.flag('json') !== undefined;
   const render = (report: Report): string[] => (json ? [JSON.stringify(report)] : reportLines(report));
   if (settings.flag('watch') !== undefined) {
@@ -41,5 +41,8 @@ export async function status(settings: Settings): Promise<number> {
     throw new EnvironmentError(`${cause}: run leasehold doctor with the same flags for the fix`);
   }
   print(render(report));
+  const exists = report.locks.some(({ state }) => !['absent', 'no-record', 'forbidden'].includes(state));
+  const hint = exists ? null : await nearMiss(store, place);
+  if (hint !== null) remark(hint);
   return report.holder !== null || report.split ? 0 : 1;
 }

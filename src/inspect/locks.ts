@@ -1,7 +1,8 @@
-// What `status` and `doctor` share: every lock of the election's name, and the wait for a renewal.
+// What the commands on locks share: every lock of the election's name, and the wait for a renewal.
 import { formatDuration } from '../duration.ts';
-import type { Sighting } from './sighting.ts';
+import { conditionOf, durationMsOf, holderOf, looksOverdue, type Sighting, storedOf } from './sighting.ts';
 import { type Locks, PATIENCE_MS, survey } from './survey.ts';
+import { age, remark, shown } from './text.ts';
 import { KubeClient } from '../kube/client.ts';
 import type { ClusterAccess } from '../kube/access.ts';
 import { Credentials } from '../kube/credentials.ts';
@@ -10,18 +11,19 @@ import type { Place } from '../locks/kinds.ts';
 import { KubeLock } from '../locks/kube-lock.ts';
 import { LocalLock } from '../locks/local-lock.ts';
 import type { Watcher } from '../locks/lock.ts';
+import type { Store } from '../locks/store.ts';
 
-const TIMEOUT_MS = 10_000;
-const EXPLAIN_AFTER_MS = 3000;
+export const TIMEOUT_MS = 10_000;
 
 export function connect(access: ClusterAccess, warn?: (text: string) => void): KubeClient {
   return new KubeClient(new Credentials(access, warn), { timeoutMs: TIMEOUT_MS });
 }
 
 /** Legacy locks first, the order in which `--lock` names them. */
+export const KUBE_LOCKS = [...LEGACY_LOCKS, 'leases'] as const;
+
 export function clusterLocks(client: KubeClient, place: Place): Locks {
-  const names = [...LEGACY_LOCKS, 'leases'] as const;
-  return new Map(names.map((name) => [name, new KubeLock(client, name, place)]));
+  return new Map(KUBE_LOCKS.map((name) => [name, new KubeLock(client, name, place)]));
 }
 
 /** A watch of the local lock would make its folder, so it is refused, and the observer polls. */
@@ -36,13 +38,27 @@ export function localLocks(dir: string, place: Place): Locks {
   return new Map([['local', new PolledLocalLock(dir, place, TIMEOUT_MS)]]);
 }
 
-/** A survey that tells a person at a terminal why it takes a while. */
-export async function patientSurvey(locks: Locks): Promise<Sighting[]> {
-  const timer = setTimeout(() => {
-    if (!process.stderr.isTTY) return;
-    process.stderr.write(`Waiting up to ${formatDuration(PATIENCE_MS)} for a renewal or an expiry...\n`);
-  }, EXPLAIN_AFTER_MS);
-  const sightings = await survey(locks);
-  clearTimeout(timer);
-  return sightings;
+export function locksIn(store: Store, place: Place): Locks {
+  return store.lock === 'local' ? localLocks(store.dir, place) : clusterLocks(connect(store.access), place);
+}
+
+function explainWait(sighting: Sighting): string {
+  const renewedAt = storedOf(sighting)?.record?.renewedAt ?? null;
+  const last =
+    renewedAt === null ? '' : `, and by its own clock renewed it ${age(Date.now() - renewedAt)} ago`;
+  const most = formatDuration(Math.min(durationMsOf(sighting), PATIENCE_MS));
+  return `${shown(holderOf(sighting) ?? '')} is named on the lock${last}. Waiting up to ${most} to see if it is alive...`;
+}
+
+/** A survey that says why it takes a while: at once at a terminal, or if the holder looks dead. */
+export function patientSurvey(locks: Locks): Promise<Sighting[]> {
+  let explained = false;
+  return survey(locks, PATIENCE_MS, (sightings) => {
+    const awaited = sightings.find(
+      (each) => conditionOf(each) === 'unconfirmed' && (process.stderr.isTTY || looksOverdue(each)),
+    );
+    if (explained || awaited === undefined) return;
+    explained = true;
+    remark(explainWait(awaited));
+  });
 }

@@ -36,7 +36,7 @@ export interface Report extends Place, Pick<LockReport, 'holder' | 'holderAddres
   readonly locks: readonly LockReport[];
 }
 
-function lockReport(sighting: Sighting): LockReport {
+export function lockReport(sighting: Sighting): LockReport {
   const stored = storedOf(sighting);
   const holder = holderOf(sighting);
   const held = holder === null ? null : stored;

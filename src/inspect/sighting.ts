@@ -77,6 +77,12 @@ export function expiryOf(sighting: Sighting): MonoMs {
   return sighting.changedAt + durationMsOf(sighting);
 }
 
+/** A hint for people, and no more: it compares the holder's clock with ours. */
+export function looksOverdue(sighting: Sighting): boolean {
+  const renewedAt = storedOf(sighting)?.record?.renewedAt ?? null;
+  return renewedAt !== null && Date.now() - renewedAt > durationMsOf(sighting);
+}
+
 export function conditionOf(sighting: Sighting): LockCondition {
   const { view, failure } = sighting;
   if (failure !== null || view === null) return failure?.kind === 'forbidden' ? 'forbidden' : 'unreadable';

@@ -29,7 +29,11 @@ export function follow(locks: Locks, report: (sightings: Sighting[]) => void): (
 }
 
 /** Looks until each holder has renewed or run out, or until patience has. */
-export function survey(locks: Locks, patienceMs: number = PATIENCE_MS): Promise<Sighting[]> {
+export function survey(
+  locks: Locks,
+  patienceMs: number = PATIENCE_MS,
+  onWait?: (sightings: Sighting[]) => void,
+): Promise<Sighting[]> {
   return new Promise((resolve) => {
     let latest: Sighting[] = [];
     let timer: NodeJS.Timeout | undefined;
@@ -42,6 +46,7 @@ export function survey(locks: Locks, patienceMs: number = PATIENCE_MS): Promise<
       latest = sightings;
       timer ??= setTimeout(finish, patienceMs);
       if (isSettled(sightings)) finish();
+      else onWait?.(sightings);
     });
   });
 }

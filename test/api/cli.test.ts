@@ -77,6 +77,15 @@ describe.concurrent('wrong usage exits 2, with one line that names the cause', (
     expectRefusal(await attempt(['stepdown', ...toArgs(defaults)]), ['stepdown']);
   });
 
+  test.for([
+    ['--election', [...toArgs(defaults), '--election', 'b']],
+    ['--namespace', ['status', '-n', 'a', '--namespace=b']],
+    ['--use-cluster-credentials', ['--use-cluster-credentials=false', '--use-cluster-credentials']],
+    ['--delay', ['step-down', '--listen=unix:none', '--delay=1s', '--delay=0s']],
+  ] as const)('%s twice, with different values', async ([flag, args]) => {
+    expectRefusal(await attempt([...args]), [`${flag} is given twice`]);
+  });
+
   test('a flag without its value', async () => {
     expectRefusal(await attempt([...toArgs(defaults), '--identity']), ['--identity']);
   });
@@ -183,7 +192,12 @@ describe.concurrent('settings', () => {
   const pod = { POD_NAME: 'orders-0', POD_NAMESPACE: 'shop' };
   const kubeconfig = writeYaml(kubeconfigDocument({ server, user: {}, namespace: 'of-context' }));
   test.for([
-    ['flags', ['--identity', 'me', '-n', 'mine'], pod, { identity: 'me', namespace: 'mine' }],
+    [
+      'flags',
+      ['--identity', 'me', '-n', 'mine', '--namespace=mine'],
+      pod,
+      { identity: 'me', namespace: 'mine' },
+    ],
     ['the pod', [], pod, { identity: 'orders-0', namespace: 'shop' }],
     ['the host and the context', [], { POD_NAME: ' ' }, { identity: hostname(), namespace: 'of-context' }],
   ] as const)('take the identity and namespace from %s', async ([, args, env, expected], { scope }) => {

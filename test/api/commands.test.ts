@@ -16,6 +16,7 @@ import {
   type Sandbox,
 } from '../harness/index.ts';
 import { LONG_PROMISE, NEVER_EXPIRES, startLeader, startPair, untilRenewals } from './pair.ts';
+import { atTerminal } from './terminal.ts';
 
 const POSTS = ['/v1/step-down', '/v1/pause', '/v1/resume'];
 const ERROR = { message: expect.any(String) };
@@ -182,6 +183,21 @@ describe.concurrent('leasehold step-down, pause and resume', () => {
     expect(await cli(['step-down'], { env })).toMatchObject({ code: 0 });
     expect(await a.leads()).toBe(false);
     await b.untilLeader();
+  });
+
+  test('print JSON into a pipe, and a sentence at a terminal', async ({ sandbox, scope }) => {
+    const { a, b } = await startPair(sandbox, { timings: LONG_PROMISE });
+    const piped = await cli(['step-down', '--listen', b.listen[0]]);
+    expect([piped.code, JSON.parse(piped.stdout).holder]).toEqual([0, 'a']);
+    for (const [sidecar, command, sentence] of [
+      [b, 'step-down', 'b is not the leader (a is), so the lead has not moved.'],
+      [b, 'resume', 'b is campaigning.'],
+      [a, 'pause', 'a is paused, but leads until its spell ends'],
+      [a, 'step-down', 'a has stopped leading'],
+    ] as const) {
+      const exit = await atTerminal(scope, [command, '--listen', sidecar.listen[0]]).exited;
+      expect(exit).toMatchObject({ code: 0, stdout: expect.stringContaining(sentence) });
+    }
   });
 
   test('step-down passes on --identity, --delay and --cooldown', async ({ sandbox }) => {

@@ -192,3 +192,23 @@ test.concurrent('stops waiting on a long lease, and says that it saw no renewal'
   expect(report).toMatchObject({ holder: 'a', locks: [{ state: 'unconfirmed' }] });
   expect(reportLines(report)[0]).toContain('has not been seen to renew');
 });
+
+test.concurrent('says at once that a holder looks dead, while it waits to be sure', async ({ sandbox }) => {
+  await leaveRecord(sandbox, 'leases', { holder: 'dead', seconds: 600, skewMs: -3 * HOUR_MS });
+  const proc = sandbox.scope.spawn(NODE, [bundle(), 'status', '--election', sandbox.election], {
+    env: cleanEnv({ KUBECONFIG: sandbox.kubeconfig }),
+  });
+  await proc.until(() => proc.stderr.endsWith('\n'), 'a sign of life');
+  expect(proc.stderr).toMatch(/^dead is named on the lock, .* 3h ago\. Waiting up to 30s/);
+  expect(proc.stdout).toBe('');
+});
+
+test.concurrent('hints at a name that is nearly right, and at no other', async ({ sandbox }) => {
+  await sandbox.seedReleased();
+  const kubeconfig = sandbox.cluster.kubeconfig({ namespace: sandbox.namespace });
+  const hintFor = async (election: string) =>
+    (await cli(['status', ...toArgs({ election, kubeconfig })])).stderr;
+  const hint = expect.stringMatching(/^Did you mean --election orders-leader\b/);
+  const names = ['odrers-leader', 'orders', 'unrelated', sandbox.election];
+  expect(await Promise.all(names.map(hintFor))).toEqual([hint, hint, '', '']);
+});

@@ -1,0 +1,68 @@
+// What `leasehold list` says. It has had one look at each lock, so it cannot know that a holder is alive.
+import type { Place } from '../locks/kinds.ts';
+import { type LockReport, lockReport } from './report.ts';
+import type { Found } from './scan.ts';
+import { holderOf, looksOverdue, type Sighting, storedOf, unseen } from './sighting.ts';
+import { age, shown, table } from './text.ts';
+
+export interface Listed
+  extends Place, Pick<LockReport, 'holder' | 'holderAddress' | 'since' | 'transitions' | 'elector'> {
+  /** `overdue` goes by the holder's clock. `disputed`: two locks of this name have different holders, neither overdue. */
+  readonly state: 'held' | 'overdue' | 'disputed' | 'free';
+  readonly lock: string;
+  readonly renewed: string | null;
+}
+
+function renewedAt(sighting: Sighting): number | null {
+  return storedOf(sighting)?.record?.renewedAt ?? null;
+}
+
+function listed({ election, namespace }: Place, sightings: readonly Sighting[]): Listed[] {
+  const named = sightings.filter((each) => holderOf(each) !== null);
+  const live = named.filter((each) => !looksOverdue(each));
+  // The lock that was written last speaks for the election: another may be left over from a migration.
+  const main = (live.length > 0 ? live : sightings)
+    .toSorted((a, b) => (renewedAt(a) ?? 0) - (renewedAt(b) ?? 0))
+    .at(-1);
+  if (main === undefined) return [];
+  const { holder, holderAddress, since, transitions, elector } = lockReport(main);
+  const liveHolders = new Set(live.map(holderOf)).size;
+  const unheld = holder === null ? 'free' : 'overdue';
+  const state = liveHolders === 0 ? unheld : liveHolders === 1 ? 'held' : 'disputed';
+  const locks = live.length > 0 ? live : sightings.filter((each) => holderOf(each) === holder);
+  const lock = locks.map(({ name }) => name).join('');
+  const at = renewedAt(main);
+  const renewed = at === null ? null : new Date(at).toISOString();
+  return [{ election, namespace, holder, holderAddress, state, lock, since, renewed, transitions, elector }];
+}
+
+/** Locks of one name are one election. Sorted by namespace and name. */
+export function electionsOf(found: readonly Found[]): Listed[] {
+  const elections = new Map<string, { place: Place; sightings: Sighting[] }>();
+  for (const { name, stored, ...place } of found) {
+    const key = `${place.namespace} ${place.election}`;
+    const sightings = [...(elections.get(key)?.sightings ?? []), { ...unseen(name), view: stored }];
+    elections.set(key, { place, sightings });
+  }
+  return [...elections]
+    .toSorted(([a], [b]) => (a < b ? -1 : 1))
+    .flatMap(([, { place, sightings }]) => listed(place, sightings));
+}
+
+export function listingLines(elections: readonly Listed[], withNamespace: boolean): string[] {
+  const ageOf = (time: string | null): string | null => time && age(Date.now() - Date.parse(time));
+  const rows = elections.map((each) =>
+    [
+      shown(each.namespace),
+      shown(each.election),
+      each.holder && shown(each.holder),
+      each.state,
+      ageOf(each.since),
+      ageOf(each.renewed),
+      each.lock,
+      each.elector,
+    ].map((cell) => cell ?? '-'),
+  );
+  const head = ['NAMESPACE', 'ELECTION', 'HOLDER', 'STATE', 'SINCE', 'RENEWED', 'LOCK', 'ELECTOR'];
+  return table([head, ...rows].map((row) => row.slice(withNamespace ? 0 : 1)));
+}
