@@ -26,8 +26,7 @@ import {
   test,
 } from './fault-fixtures.ts';
 
-const MINUTE_MS = 60_000;
-const LONG = { timeout: 4 * MINUTE_MS };
+const LONG = { timeout: 240_000 };
 const SLOW = { leaseMs: 137_000, deadlineMs: 107_000, retryMs: 26_000 };
 
 const untilWatching = (sidecar: Candidate) =>
@@ -46,15 +45,17 @@ function replaceFile(file: string, text: string) {
   renameSync(`${file}.new`, file);
 }
 
-// The two that take a minute come first, so that the others run beside them.
-test.concurrent('A 60 s outage with timings 137s/107s/26s', LONG, async ({ scope }) => {
+// test/unit/elector.test.ts has an outage of a whole minute, on a fake clock.
+test.concurrent('An outage that is shorter than the renew deadline', LONG, async ({ scope }) => {
   const server = await scope.apiServer();
   const trial = new Trial(await Sandbox.open(scope, server));
-  const { a, b, token } = await trial.pair({ timings: SLOW, flags: AT_ONCE });
-  const { validUntil } = await a.status();
+  const { a, b, token } = await trial.pair({ timings: { ...SLOW, retryMs: 1000 }, flags: AT_ONCE });
 
   await server.stop();
-  await sleep(MINUTE_MS);
+  const stoppedAt = performance.now();
+  const attempts = ({ proxy }: Candidate) => proxy.seen(({ at }) => at > stoppedAt).length;
+  await a.until(() => attempts(a) >= 10 && attempts(b) >= 10, 'both to have tried again and again');
+  const { validUntil } = await a.status();
   await server.start();
   expect(await a.untilStatus((now) => now.validUntil !== validUntil)).toMatchObject({
     isLeader: true,
@@ -70,13 +71,14 @@ test.concurrent('A 60 s outage with timings 137s/107s/26s', LONG, async ({ scope
   await trial.witness.check();
 });
 
-test.concurrent('Idle for a minute', LONG, async ({ trial }) => {
-  const { a, b, token } = await trial.pair({ timings: null });
+test.concurrent('Idle for 30 renewals, which is longer than L', async ({ trial }) => {
+  const { a, b, token } = await trial.pair({ timings: STEADY });
   await expectRenewals(a, token, 1);
   const printed = outputFromNow(a, b);
   const [since, connections] = [performance.now(), a.proxy.connections.length];
 
-  await sleep(MINUTE_MS);
+  await expectRenewals(a, token, 15);
+  await expectRenewals(a, token, 15);
   expect(printed()).toEqual([]);
   expect(await a.status()).toMatchObject({ token });
   // It may take its place as next in line, and otherwise only watches.
