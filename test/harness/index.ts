@@ -14,6 +14,7 @@ export * from './locks.ts';
 export * from './metrics.ts';
 export * from './process.ts';
 export * from './reaper.ts';
+export * from './released.ts';
 export * from './sandbox.ts';
 export * from './scope.ts';
 export * from './sidecar.ts';

@@ -51,6 +51,8 @@ export interface SidecarOptions {
   timings?: typeof TIMINGS | null;
   /** `true` for a new folder. */
   stateDir?: string | boolean;
+  /** Runs this file instead of today's build, such as `await releasedBundle()`. */
+  bundle?: string;
   nodeArgs?: string[];
   cwd?: string;
 }
@@ -81,11 +83,15 @@ export class Sidecar extends Proc {
       'state-dir': stateDir,
       ...options.flags,
     });
-    super(NODE, [...nodeArgs, bundle(), ...[options.command ?? []].flat(), ...flags, ...args], {
-      name: identity,
-      env: cleanEnv(options.env),
-      cwd,
-    });
+    super(
+      NODE,
+      [...nodeArgs, options.bundle ?? bundle(), ...[options.command ?? []].flat(), ...flags, ...args],
+      {
+        name: identity,
+        env: cleanEnv(options.env),
+        cwd,
+      },
+    );
     this.stateDir = stateDir;
     createInterface({ input: this.child.stderr }).on('line', (line) => {
       try {
