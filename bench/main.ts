@@ -5,7 +5,7 @@ import { auditFlags } from './audit.ts';
 import { around, tidy, writeChart, writeSection } from './docs.ts';
 import { describeMachine } from './machine.ts';
 import { buildPeer } from './peer.ts';
-import { markdownOf, type Report, type Target, targetTable } from './report.ts';
+import { type Floor, floorTable, type Report } from './report.ts';
 import { crash } from './sections/crash.ts';
 import { flood } from './sections/flood.ts';
 import { handover } from './sections/handover.ts';
@@ -31,7 +31,7 @@ const PHASES: Record<string, Section>[] = [
   { storm },
   { scale },
 ];
-const SECTIONS = PHASES.flatMap(Object.keys);
+const SECTIONS = ['machine', ...PHASES.flatMap(Object.keys)];
 const DEFAULT_TRIALS = 30;
 /** Only there to end a section that hangs. It grows with the trials. */
 const SECTION_TIMEOUT_MS = 600_000;
@@ -65,7 +65,7 @@ function readOptions(): Options {
 }
 
 const { only, trials, write } = readOptions();
-const targets: Target[] = [];
+const floors: Floor[] = [];
 const failed: string[] = [];
 
 function progress(message: string): void {
@@ -85,8 +85,8 @@ async function runSection(api: ApiServer, name: string, section: Section): Promi
     const timeoutMs = SECTION_TIMEOUT_MS * Math.max(1, trials / DEFAULT_TRIALS);
     const overdue = sleep(timeoutMs).then(() => Promise.reject(new Error(`It ran over ${timeoutMs} ms`)));
     const report = await Promise.race([section(stage), overdue]);
-    targets.push(...report.targets);
-    await publish(name, markdownOf(report));
+    floors.push(...(report.floors ?? []));
+    await publish(name, report.tables.join('\n\n'));
     if (write && report.chart) writeChart(report.chart);
   } catch (error) {
     failed.push(name);
@@ -99,7 +99,7 @@ async function runSection(api: ApiServer, name: string, section: Section): Promi
 async function main(): Promise<void> {
   if (process.platform !== 'linux') throw new Error('The benchmark reads /proc, so it needs Linux');
   // A missing marker shows now, and not after the run.
-  if (write) for (const name of ['machine', ...only]) around(name);
+  if (write) for (const name of only) around(name);
   progress('building the peer, and starting the API server');
   await buildPeer();
   const busy = await machineBusy();
@@ -108,7 +108,7 @@ async function main(): Promise<void> {
     flags: [...auditFlags('requests'), '--feature-gates=APIServerIdentity=false'],
   });
   try {
-    await publish('machine', await describeMachine(api, busy));
+    if (only.includes('machine')) await publish('machine', await describeMachine(api, busy));
     for (const phase of PHASES) {
       const chosen = Object.entries(phase).filter(([name]) => only.includes(name));
       await Promise.all(chosen.map(([name, section]) => runSection(api, name, section)));
@@ -116,13 +116,13 @@ async function main(): Promise<void> {
   } finally {
     await api.close();
   }
-  if (only.length > 1 && targets.length > 0)
-    console.log(await tidy(`## all targets\n\n${targetTable(targets)}`));
+  if (floors.length > 0) console.log(await tidy(`## floors\n\n${floorTable(floors)}`));
   if (failed.length > 0) throw new Error(`These sections failed: ${failed.join(', ')}`);
+  if (floors.some(({ holds }) => !holds)) throw new Error('A floor does not hold');
   progress('done');
 }
 
-// A missed target is a result, so only a failure to measure exits 1. The exit cuts short the time-outs above.
+// The exit cuts short the time-outs above.
 const code = await main().then(
   () => 0,
   (error: Error) => {

@@ -8,9 +8,15 @@ export const QUIET_MS = 100;
 export class Replicas {
   followers: Server[] = [];
 
-  static async start(stage: Stage, program: Program, count: number, flags?: Flags): Promise<Replicas> {
+  /** `flags` is called for each process. */
+  static async start(
+    stage: Stage,
+    program: Program,
+    count: number,
+    flags?: () => Promise<Flags>,
+  ): Promise<Replicas> {
     const election = await stage.election();
-    const launch = () => stage.launch(program, election, flags);
+    const launch = async () => stage.launch(program, election, await flags?.());
     const leader = await launch();
     await leader.proc.until(async () => (await request(leader.gate)).status === 200, 'leading');
     const replicas = new Replicas(election, count, launch, leader);

@@ -1,14 +1,15 @@
 // Statistics, and their form in Markdown.
 
-export interface Target {
+/** A ratio that leasehold must keep. It is judged in the run's output, and stays off the page. */
+export interface Floor {
   wanted: string;
-  measured: string;
+  measured: number;
   holds: boolean;
 }
 
 export interface Report {
   tables: string[];
-  targets: Target[];
+  floors?: Floor[];
   /** An SVG document. */
   chart?: string;
 }
@@ -43,11 +44,11 @@ export function table(head: string[], rows: (string | number)[][]): string {
   return [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }
 
-export function targetTable(targets: Target[]): string {
-  const rows = targets.map(({ wanted, measured, holds }) => [wanted, measured, holds ? 'yes' : '**no**']);
-  return table(['target', 'measured', 'holds'], rows);
-}
-
-export function markdownOf({ tables, targets }: Report): string {
-  return [...tables, ...(targets.length > 0 ? [targetTable(targets)] : [])].join('\n\n');
+export function floorTable(floors: Floor[]): string {
+  const rows = floors.map(({ wanted, measured, holds }) => [
+    wanted,
+    times(measured),
+    holds ? 'yes' : '**no**',
+  ]);
+  return table(['floor', 'measured', 'holds'], rows);
 }

@@ -88,8 +88,8 @@ export class Stage {
     readonly kubeconfig: string,
   ) {}
 
-  newAccount(): Promise<Account> {
-    return Account.create(this.api, this.namespace, RULES);
+  newAccount(moreRules: Rule[] = []): Promise<Account> {
+    return Account.create(this.api, this.namespace, [...RULES, ...moreRules]);
   }
 
   /** Creates a released lock, which spares its first leader the wait for a new one. Returns its name. */
@@ -112,10 +112,11 @@ export class Stage {
   launch(program: Program, election: string, flags: Flags = {}): Promise<Server> {
     return queued(async () => {
       const port = await freePort();
+      const deployment = program === DEPLOYED ? await this.#deployment() : undefined;
       const [command, ...args] = commandLine(program, port, {
         election,
         kubeconfig: this.kubeconfig,
-        ...(program === DEPLOYED ? await this.#deployment() : {}),
+        ...deployment,
         ...flags,
       });
       const proc = this.spawn(command, args, program);
@@ -123,18 +124,16 @@ export class Stage {
       const since = performance.now();
       const gate = `http://127.0.0.1:${port}/v1/leader`;
       await proc.until(() => request(gate), 'its first answer', { everyMs: 1 });
-      return { proc, gate, startMs: performance.now() - since };
+      const startMs = performance.now() - since;
+      if (deployment) probeWhileRunning(proc, deployment['metrics-listen']);
+      return { proc, gate, startMs };
     });
   }
 
-  async #deployment(): Promise<Flags> {
+  async #deployment() {
     const folder = mkdtempSync('/dev/shm/leasehold-bench-');
     const address = `127.0.0.1:${await freePort()}`;
-    const probe = setInterval(() => void request(`http://${address}/readyz`).catch(() => {}), PROBE_MS);
-    this.scope.defer(() => {
-      clearInterval(probe);
-      rmSync(folder, { recursive: true, force: true });
-    });
+    this.scope.defer(() => rmSync(folder, { recursive: true, force: true }));
     return { 'state-dir': folder, 'metrics-listen': address };
   }
 
@@ -142,6 +141,12 @@ export class Stage {
     this.#closed = true;
     return this.scope.close();
   }
+}
+
+/** As a kubelet does. It ends with the process, since a freed port may become somebody else's. */
+function probeWhileRunning(proc: Proc, address: string): void {
+  const probe = setInterval(() => void request(`http://${address}/readyz`).catch(() => {}), PROBE_MS);
+  void proc.exited.then(() => clearInterval(probe));
 }
 
 function commandLine(program: Program, port: number, flags: Flags): string[] {

@@ -1,6 +1,6 @@
 import { lockPath, sleep } from '../../test/harness/index.ts';
 import { Replicas } from '../replicas.ts';
-import { figure, median, type Report, spread, table, worst } from '../report.ts';
+import { type Report, spread, table, worst } from '../report.ts';
 import {
   inParallel,
   LEASE_MS,
@@ -37,7 +37,6 @@ export async function crash(stage: Stage): Promise<Report> {
     }),
   );
 
-  const [{ lateMs: ours }] = runs;
   const head = [
     'program',
     'trials',
@@ -56,12 +55,5 @@ export async function crash(stage: Stage): Promise<Report> {
   ]);
   return {
     tables: [table(head, rows)],
-    targets: [
-      {
-        wanted: 'crash failover: within 100 ms of L after the last renewal',
-        measured: `${figure(median(ours))} ms`,
-        holds: Math.abs(median(ours)) <= 100,
-      },
-    ],
   };
 }

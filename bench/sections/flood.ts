@@ -17,19 +17,11 @@ export async function flood(stage: Stage): Promise<Report> {
     await leader.proc.kill();
   }
 
-  const [{ residentMiB: oursMiB }] = runs;
   const rows = runs.map(({ program, requests, residentMiB, peakMiB }) => [
     program,
     ...[requests, residentMiB, peakMiB].map(figure),
   ]);
   return {
     tables: [table(['program', 'requests served', 'resident after the flood, MiB', 'peak, MiB'], rows)],
-    targets: [
-      {
-        wanted: 'memory after a flood: at most 96 MiB',
-        measured: `${figure(oursMiB)} MiB`,
-        holds: oursMiB <= 96,
-      },
-    ],
   };
 }

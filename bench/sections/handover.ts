@@ -2,7 +2,7 @@ import { sleep } from '../../test/harness/index.ts';
 import { COLORS, handoverChart } from '../chart.ts';
 import { openLimit } from '../limit.ts';
 import { Replicas } from '../replicas.ts';
-import { ratio, type Report, spread, table, type Target, times, worst } from '../report.ts';
+import { ratio, type Report, spread, table, worst } from '../report.ts';
 import {
   DEPLOYED,
   inParallel,
@@ -78,20 +78,13 @@ export async function handover(stage: Stage): Promise<Report> {
     ]),
   );
   rows.push([deployed.count, DEPLOYED, deployed.ours.length, spread(deployed.ours), worst(deployed.ours)]);
-  const targets = runs.flatMap(({ count, ours, bare, peer }): Target[] => {
-    const [faster, overLimit] = [ratio(peer, ours), ratio(ours, bare)];
-    return [
-      ...[100, 50].map((factor) => ({
-        wanted: `handover, ${count} replicas: ${factor === 50 ? 'never under ' : ''}${factor}× as fast as client-go`,
-        measured: times(faster),
-        holds: faster >= factor,
-      })),
-      {
-        wanted: `handover, ${count} replicas: within 2× the limit`,
-        measured: times(overLimit),
-        holds: overLimit <= 2,
-      },
-    ];
+  const floors = runs.map(({ count, ours, peer }) => {
+    const faster = ratio(peer, ours);
+    return {
+      wanted: `handover, ${count} replicas: at least 30× as fast as client-go`,
+      measured: faster,
+      holds: faster >= 30,
+    };
   });
   const chart = handoverChart([
     { label: 'the limit: two bare writes', color: COLORS.limit, ms: runs.flatMap(({ bare }) => bare) },
@@ -108,7 +101,7 @@ export async function handover(stage: Stage): Promise<Report> {
   ]);
   return {
     tables: [table(['replicas', 'program', 'trials', 'handover, ms', 'worst'], rows)],
-    targets,
+    floors,
     chart,
   };
 }

@@ -65,5 +65,5 @@ export async function scale(stage: Stage): Promise<Report> {
     'API server, millicores',
     'etcd, millicores',
   ];
-  return { tables: [table(head, rows), comparisons.join('\n')], targets: [] };
+  return { tables: [table(head, rows), comparisons.join('\n')] };
 }

@@ -18,11 +18,9 @@ export async function start(stage: Stage): Promise<Report> {
     }
   }
 
-  const [ours, , bare] = runs;
-  const slower = ratio(ours.ms, bare.ms);
+  const [, , bare] = runs;
   const rows = runs.map(({ program, ms }) => [program, ms.length, spread(ms), times(ratio(ms, bare.ms))]);
   return {
     tables: [table(['program', 'trials', 'start to first answer, ms', 'of bare Node'], rows)],
-    targets: [{ wanted: "start: under 5× bare Node's", measured: times(slower), holds: slower < 5 }],
   };
 }

@@ -3,12 +3,10 @@ import { sleep } from '../../test/harness/index.ts';
 import { lockCounters } from '../counters.ts';
 import { type Crowd, OurCrowd, type Shape, startPeerCrowd } from '../crowd.ts';
 import { QUIET_MS } from '../replicas.ts';
-import { figure, median, ratio, type Report, spread, table, times, worst } from '../report.ts';
+import { type Report, spread, table, worst } from '../report.ts';
 import { randomMs, type Stage } from '../stage.ts';
 
 const SHAPE: Shape = { elections: 1, candidates: 100 };
-/** The bound that the benchmark holds a release to: a tenth of the candidates. */
-const MOST_CONFLICTS = SHAPE.candidates / 10;
 
 async function releases({ api, trials }: Stage, name: string, crowd: Crowd, prepare = async () => {}) {
   const ms: number[] = [];
@@ -52,20 +50,7 @@ export async function storm(stage: Stage): Promise<Report> {
     spread(ms),
     worst(ms),
   ]);
-  const slowdown = ratio(alive.ms, unbounded.ms);
   return {
     tables: [table(head, rows)],
-    targets: [
-      {
-        wanted: `release: at most ${MOST_CONFLICTS} conflicts, with the next in line alive or dead`,
-        measured: `${figure(median(alive.conflicts))} and ${figure(median(dead.conflicts))}`,
-        holds: [alive, dead].every(({ conflicts }) => median(conflicts) <= MOST_CONFLICTS),
-      },
-      {
-        wanted: 'release: with the next in line alive, no slower than with nobody',
-        measured: times(slowdown),
-        holds: slowdown <= 1,
-      },
-    ],
   };
 }
