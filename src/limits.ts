@@ -13,4 +13,6 @@ export const limits = {
   replyBytes: 16 * 1024 * 1024,
   /** Any duration in a flag or a query, which keeps every timer in range. */
   durationMs: 24 * 60 * 60 * 1000,
+  /** An identity, an address or any other text in a flag or a query. */
+  textLength: 1024,
 } as const;

@@ -2,58 +2,94 @@
 import { hostname } from 'node:os';
 import { UsageError } from '../errors.ts';
 import { LOG_FORMATS, LOG_LEVELS } from '../log.ts';
-import type { LabelTarget } from '../outputs/pod-label.ts';
 import type { Config } from '../sidecar/config.ts';
-import type { FlagName, Setting, Settings } from './flags.ts';
+import type { FlagName, Settings } from './flags.ts';
 import { podNamespace, readTarget } from './target.ts';
 import { readTimings } from './timings.ts';
 import {
+  boolean,
   durationMs,
   healthUrl,
   keyword,
   label,
+  listed,
   listenAddress,
+  lockMetadata,
   namespaceName,
   objectName,
   plainText,
+  priority,
 } from './values.ts';
 
-export function readConfig(settings: Settings): Config {
-  const optional = <T>(name: FlagName, read: (setting: Setting) => T): T | null => {
-    const setting = settings.given(name);
-    return setting === undefined ? null : read(setting);
+function readRank(settings: Settings): Config['rank'] {
+  const preemptAfter = settings.get('preempt-after');
+  return {
+    priority: priority(settings.get('priority')),
+    preemptAfterMs: preemptAfter.text.toLowerCase() === 'never' ? Infinity : durationMs(preemptAfter),
   };
+}
+
+/** Refuses the first of these flags that is given. */
+function refuseAny(settings: Settings, names: readonly FlagName[], why: string): void {
+  const [given] = names.flatMap((name) => settings.given(name) ?? []);
+  if (given !== undefined) throw new UsageError(`${given.from} ${why}`);
+}
+
+export function readConfig(settings: Settings): Config {
   const identity = settings.given('identity') ?? settings.variable('POD_NAME');
   const name = identity === undefined ? hostname() : plainText(identity);
-  const address = optional('advertise-address', plainText);
-  const leaderLabel = optional('leader-label', label);
+  const address = settings.optional('advertise-address', plainText);
+  const leaderLabel = settings.optional('leader-label', label);
+  const uid = settings.optional('pod-uid', plainText);
   const own = {
     timings: readTimings(settings),
-    releaseDelayMs: optional('release-delay', durationMs),
+    rank: readRank(settings),
+    releaseDelayMs: settings.optional('release-delay', durationMs),
     listen: listenAddress(settings.get('listen')),
     metricsListen: listenAddress(settings.get('metrics-listen')),
-    stateDir: optional('state-dir', plainText),
-    appHealth: optional('app-health', healthUrl),
+    stateDir: settings.optional('state-dir', plainText),
+    appHealth: settings.optional('app-health', healthUrl),
+    protectLeader: settings.optional('protect-leader', boolean) ?? false,
+    lockMetadata: {
+      labels: settings.optional('lock-labels', (setting) => lockMetadata(setting, 'labels')) ?? {},
+      annotations:
+        settings.optional('lock-annotations', (setting) => lockMetadata(setting, 'annotations')) ?? {},
+    },
     logLevel: keyword(settings.get('log-level'), LOG_LEVELS),
     logFormat: keyword(settings.get('log-format'), LOG_FORMATS),
   };
   const { election, namespace, store } = readTarget(settings);
-  if (leaderLabel !== null && store.lock === 'local') {
-    throw new UsageError('--leader-label needs a cluster, and --lock local has none: leave one of them out');
+  if (store.lock === 'local') {
+    const clusterFlags = ['leader-label', 'pod-uid', 'lock-labels', 'lock-annotations'] as const;
+    refuseAny(settings, clusterFlags, 'needs a cluster, and --lock local has none: leave one of them out');
   }
-  const pod = (): Pick<LabelTarget, 'pod' | 'namespace'> => ({
-    pod: objectName(
-      settings.variable('POD_NAME') ?? {
-        from: 'with --leader-label and no POD_NAME, the identity',
-        text: name,
-      },
+  if (uid === null) {
+    const podFlags = [
+      'app-containers',
+      'prefer',
+      ...(own.protectLeader ? (['protect-leader'] as const) : []),
+    ] as const;
+    refuseAny(settings, podFlags, "needs --pod-uid: set that from the downward API's metadata.uid");
+  }
+  const podPlace = (flag: string): { name: string; namespace: string } => ({
+    name: objectName(
+      settings.variable('POD_NAME') ?? { from: `with ${flag} and no POD_NAME, the identity`, text: name },
     ),
     namespace: namespaceName(podNamespace(settings) ?? { from: '--namespace', text: namespace }),
   });
+  const labelled = leaderLabel && podPlace('--leader-label');
   return {
     ...own,
     subject: { election, namespace, identity: name, address },
     store,
-    leaderLabel: leaderLabel && { ...leaderLabel, ...pod() },
+    leaderLabel: labelled && { ...leaderLabel, pod: labelled.name, namespace: labelled.namespace },
+    pod:
+      uid === null
+        ? null
+        : {
+            ref: { ...podPlace('--pod-uid'), uid },
+            appContainers: settings.optional('app-containers', (setting) => listed(setting).map(plainText)),
+            prefer: settings.optional('prefer', label),
+          },
   };
 }

@@ -39,9 +39,24 @@ export const FLAGS = {
   'drain-timeout': { value: 'duration', default: '20s', help: 'longest wait for holds' },
   listen: { value: 'address', default: 'localhost:4040', help: "the app's API: HOST:PORT or unix:PATH" },
   'metrics-listen': { value: 'address', default: ':4041', help: 'probes and metrics' },
-  'state-dir': { value: 'dir', help: 'where to write leader, status.json and while-leader' },
+  'state-dir': { value: 'dir', help: 'where to write the files, while-leader and on-change' },
   'app-health': { value: 'url', help: 'http:// or tcp:// check that the app must pass to lead' },
   'leader-label': { value: 'key=value', help: "label to put on the leader's pod" },
+  'lock-labels': { value: 'key=value,...', help: 'labels to put on the lock' },
+  'lock-annotations': { value: 'key=value,...', help: 'annotations to put on the lock' },
+  'pod-uid': { value: 'uid', help: "this pod's UID, from the downward API: makes the sidecar watch its pod" },
+  'app-containers': {
+    value: 'name,...',
+    help: 'the containers that give the fitness (default: all but leasehold)',
+  },
+  priority: { value: 'number', default: '0', help: 'a higher one leads' },
+  prefer: { value: 'key=value', help: 'prefer pods with this label' },
+  'preempt-after': {
+    value: 'duration',
+    default: '30s',
+    help: 'how long a better candidate must be fit before it unseats the leader, or never',
+  },
+  'protect-leader': { value: 'bool', help: "keep the deletion cost of the leader's pod high" },
   'log-level': { value: 'level', default: 'info', help: LOG_LEVELS.join(', ') },
   'log-format': { value: 'format', default: 'json', help: 'json or text' },
 } as const satisfies Record<string, Flag>;
@@ -120,6 +135,12 @@ export class Settings {
     // The retired image took an empty --http to mean none.
     const usable = retired?.text === '' && name === 'listen' ? undefined : retired;
     return flag ?? usable ?? this.variable(variableOf(name));
+  }
+
+  /** What `read` makes of the setting, or null if it is not given. */
+  optional<T>(name: FlagName, read: (setting: Setting) => T): T | null {
+    const setting = this.given(name);
+    return setting === undefined ? null : read(setting);
   }
 
   /** As `given`, else the flag's default. */

@@ -6,7 +6,7 @@ import { findClusterAccess, inPod, serviceAccountNamespace } from '../kube/confi
 import { LOCK_KINDS, type Place } from '../locks/kinds.ts';
 import type { Store } from '../locks/store.ts';
 import type { Setting, Settings } from './flags.ts';
-import { keyword, namespaceName, objectName, plainText } from './values.ts';
+import { boolean, keyword, namespaceName, objectName, plainText } from './values.ts';
 
 export interface Target extends Place {
   readonly store: Store;
@@ -22,8 +22,7 @@ function readStore(settings: Settings): Store {
     const source = {
       kubeconfig: text(settings.given('kubeconfig')),
       context: text(settings.given('context')),
-      inCluster:
-        useCluster && ['true', 't', '1'].includes(keyword(useCluster, ['true', 't', '1', 'false', 'f', '0'])),
+      inCluster: useCluster && boolean(useCluster),
     };
     return { lock, access: findClusterAccess(source, settings.env) };
   }

@@ -3,11 +3,13 @@ import { isIPv6 } from 'node:net';
 import { parseDuration } from '../duration.ts';
 import { quote, UsageError } from '../errors.ts';
 import type { Address } from '../http/listen.ts';
+import { parsePriority, PRIORITY_RULE } from '../inputs/pod-report.ts';
+import { limits } from '../limits.ts';
+import { RECORD_ANNOTATION } from '../locks/formats.ts';
 import type { Setting } from './flags.ts';
 
 const DNS_LABEL = /^[a-z\d](?:[a-z\d-]*[a-z\d])?$/;
 const LABEL_PART = /^[A-Za-z\d](?:[\w.-]{0,61}[A-Za-z\d])?$/;
-const MAX_TEXT_LENGTH = 1024;
 /** The smaller of Linux's and macOS's limits. Node would cut a longer path short in silence. */
 const MAX_SOCKET_PATH_BYTES = 103;
 
@@ -55,8 +57,8 @@ export function namespaceName(setting: Setting): string {
 export function plainText(setting: Setting): string {
   if (setting.text.trim() === '')
     throw new UsageError(`${setting.from} is empty: give a value, or leave it out`);
-  if (setting.text.length > MAX_TEXT_LENGTH)
-    refuse(setting, `is too long: use up to ${MAX_TEXT_LENGTH} characters`);
+  if (setting.text.length > limits.textLength)
+    refuse(setting, `is too long: use up to ${limits.textLength} characters`);
   return setting.text;
 }
 
@@ -95,14 +97,55 @@ export function healthUrl(setting: Setting): URL {
     : refuse(setting, 'is not a health check: write http://HOST:PORT/PATH or tcp://HOST:PORT');
 }
 
+function isKey(key: string): boolean {
+  const [, prefix, name = ''] = /^(?:([^/]*)\/)?(.*)$/s.exec(key) ?? [];
+  return LABEL_PART.test(name) && (prefix === undefined || isSubdomain(prefix));
+}
+
 export function label(setting: Setting): { key: string; value: string } {
-  const [, key = '', prefix, name = '', value = ''] =
-    /^((?:([^/=]*)\/)?([^=]*))=(.*)$/s.exec(setting.text) ?? [];
-  const valid = LABEL_PART.test(name) && (prefix === undefined || isSubdomain(prefix));
-  return valid && (value === '' || LABEL_PART.test(value))
+  const [, key = '', value = ''] = /^([^=]*)=(.*)$/s.exec(setting.text) ?? [];
+  return isKey(key) && (value === '' || LABEL_PART.test(value))
     ? { key, value }
     : refuse(
         setting,
         "is not a label: write KEY=VALUE, each of up to 63 letters, digits, '-', '_' and '.', and KEY perhaps after a domain and '/'",
       );
+}
+
+export function boolean(setting: Setting): boolean {
+  return ['true', 't', '1'].includes(keyword(setting, ['true', 't', '1', 'false', 'f', '0']));
+}
+
+export function priority(setting: Setting): number {
+  return parsePriority(setting.text) ?? refuse(setting, `is not a priority: give ${PRIORITY_RULE}`);
+}
+
+/** The items between commas, each under the setting's name. */
+export function listed({ from, text }: Setting): Setting[] {
+  const items = text
+    .split(',')
+    .map((item) => item.trim())
+    .filter(Boolean);
+  if (items.length === 0) throw new UsageError(`${from} is empty: give a value, or leave it out`);
+  return items.map((item) => ({ from, text: item }));
+}
+
+function annotation(setting: Setting): { key: string; value: string } {
+  const [, key = '', value = ''] = /^([^=]*)=(.*)$/s.exec(setting.text) ?? [];
+  if (!isKey(key))
+    refuse(setting, 'is not an annotation: write KEY=VALUE, with a KEY as for a label and no comma in VALUE');
+  return { key, value };
+}
+
+/** Labels or annotations for the lock. */
+export function lockMetadata(setting: Setting, kind: 'labels' | 'annotations'): Record<string, string> {
+  const pairs = new Map<string, string>();
+  for (const item of listed(setting)) {
+    const { key, value } = kind === 'labels' ? label(item) : annotation(item);
+    if (kind === 'annotations' && (key.startsWith('leasehold.dev/') || key === RECORD_ANNOTATION))
+      refuse(item, "has a key that is leasehold's own: choose another");
+    if (pairs.has(key)) refuse(item, 'repeats a key: give it once');
+    pairs.set(key, value);
+  }
+  return Object.fromEntries(pairs);
 }

@@ -13,11 +13,20 @@ export function changesBetween(before: Summary, after: Summary): ElectionChange[
   if (after.informed && !before.informed) changes.push({ type: 'informed' });
   if (after.token !== null) {
     if (differ('token')) changes.push({ type: 'began', token: after.token });
-    else if (before.deadline?.mono !== after.deadline?.mono) changes.push({ type: 'renewed' });
+    else if (
+      before.heldUntil?.mono !== after.heldUntil?.mono ||
+      before.deadline?.mono !== after.deadline?.mono
+    )
+      changes.push({ type: 'renewed' });
     if (after.state === 'draining' && before.state === 'leader') changes.push({ type: 'draining' });
   }
-  if (differ('otherHolder', 'otherHolderAddress')) changes.push({ type: 'holder-changed' });
+  if (differ('otherHolder', 'otherHolderAddress', 'otherHolderId', 'otherHolderProxy'))
+    changes.push({ type: 'holder-changed' });
   if (differ('state', 'reason', 'lock')) changes.push({ type: 'state-changed', state: after.state });
+  if (differ('fitness')) changes.push({ type: 'fitness-changed', fitness: after.fitness });
+  if (differ('frozen')) changes.push({ type: after.frozen ? 'frozen' : 'unfrozen' });
+  if (before.resuming && !after.resuming) changes.push({ type: 'resume-settled' });
+  if (after.leaving && !before.leaving) changes.push({ type: 'leaving' });
   return changes;
 }
 

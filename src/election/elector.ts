@@ -9,20 +9,18 @@ import { initialState, step } from './machine/step.ts';
 import { type Summary, summaryOf } from './machine/summary.ts';
 import type { Candidate, Effect, Event, State, Timings } from './machine/types.ts';
 import { heldAt, type Status, statusAt, type Subject, validForMs } from './status.ts';
-import type { Command, Election, ElectionChange, Hold, KnownLock } from './view.ts';
+import type { Command, Details, Election, ElectionChange, Hold, KnownLock } from './view.ts';
 
 export interface ElectorOptions {
   readonly subject: Subject;
   readonly timings: Timings;
+  readonly rank?: Pick<Candidate, 'priority' | 'preemptAfterMs'>;
   readonly openLock: (name: LockName) => Lock;
   readonly onListenerError: (error: unknown) => void;
   readonly clock?: Clock;
 }
 
-/** Rule 7: one request gets a third of the deadline, which leaves time to try again. */
-export function requestTimeoutMs({ renewDeadlineMs }: Pick<Timings, 'renewDeadlineMs'>): number {
-  return renewDeadlineMs / 3;
-}
+export { requestTimeoutMs } from './machine/turn.ts';
 
 export class Elector implements Election {
   readonly subject: Subject;
@@ -36,12 +34,12 @@ export class Elector implements Election {
   #state: State = initialState();
   #summary: Summary;
 
-  constructor({ subject, timings, openLock, onListenerError, clock = systemClock }: ElectorOptions) {
+  constructor({ subject, timings, rank, openLock, onListenerError, clock = systemClock }: ElectorOptions) {
     this.subject = subject;
     this.timings = timings;
     this.#clock = clock;
     const { identity, address } = subject;
-    this.#me = { ...timings, identity, address, id: randomUUID(), jitter: Math.random() };
+    this.#me = { ...timings, ...rank, identity, address, id: randomUUID(), jitter: Math.random() };
     this.#loop = new Loop((event, now) => this.#turn(event, now), clock, timings.leaseDurationMs);
     this.#io = new LockIo(openLock, this.#loop, clock);
     this.#subscribers = new Subscribers(onListenerError);
@@ -56,6 +54,10 @@ export class Elector implements Election {
   status(): Status {
     const now = this.#clock();
     return statusAt(this.subject, this.#summaryAt(now), now);
+  }
+
+  details(): Details {
+    return { ...this.#summary, id: this.#me.id };
   }
 
   locks(): readonly KnownLock[] {
@@ -134,6 +136,8 @@ export class Elector implements Election {
           this.#loop.dispatch({ type: 'gates-shut', token: effect.token, all: shut.every(Boolean) }),
         );
         return;
+      case 'watch-pod':
+        return { type: 'pods-wanted', pods: effect.pod === null ? [] : [effect.pod] };
       case 'spell-ended':
         return { type: 'ended', token: effect.token, cause: effect.cause };
       case 'notice':

@@ -25,11 +25,11 @@ export class LockIo {
     this.#locks.set(effect.lock, lock);
     switch (effect.type) {
       case 'read':
-        return this.#await(lock.read());
+        return this.#await(lock.read(effect.timeoutMs));
       case 'create':
-        return this.#await(lock.create(effect.stamp));
+        return this.#await(lock.create(effect.stamp, effect.timeoutMs));
       case 'swap':
-        return this.#await(lock.swap(effect.base, effect.change));
+        return this.#await(lock.swap(effect.base, effect.change, effect.timeoutMs));
       case 'watch':
         return this.#watch(effect.lock, lock);
     }

@@ -1,4 +1,5 @@
 import { type Instant, msLeft, wallDeadline } from '../clock.ts';
+import type { Fitness } from '../locks/notes.ts';
 import type { Summary, StateName } from './machine/summary.ts';
 
 /** Who is speaking. */
@@ -18,6 +19,7 @@ export interface Status {
   readonly isLeader: boolean;
   readonly state: StateName;
   readonly reason: string;
+  readonly fitness: Fitness | null;
   readonly holder: string | null;
   readonly holderAddress: string | null;
   readonly token: string | null;
@@ -43,6 +45,7 @@ export function statusAt(subject: Subject, summary: Summary, now: Instant): Stat
     isLeader,
     state: lapsed ? 'unknown' : summary.state,
     reason: lapsed ? 'the last renewal has run out' : summary.reason,
+    fitness: summary.fitness,
     holder: isLeader ? subject.identity : summary.otherHolder,
     holderAddress: isLeader ? subject.address : summary.otherHolderAddress,
     token: isLeader ? String(summary.token) : null,
@@ -60,7 +63,7 @@ export interface Held {
 }
 
 /** A hold is protected until the spell's deadline, even after the gate has shut for a handover. */
-export function heldAt({ state, token, deadline }: Summary, now: Instant): Held | null {
+export function heldAt({ state, token, heldUntil: deadline }: Summary, now: Instant): Held | null {
   if (deadline === null || msLeft(deadline, now) <= 0) return null;
   return {
     token: String(token),

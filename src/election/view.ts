@@ -2,7 +2,8 @@
 import type { WallMs } from '../clock.ts';
 import type { Failure } from '../failure.ts';
 import type { LockName, Snapshot } from '../locks/lock.ts';
-import type { StateName } from './machine/summary.ts';
+import type { Fitness, PodRef } from '../locks/notes.ts';
+import type { StateName, Summary } from './machine/summary.ts';
 import type { EndCause, Event, Notice, Timings } from './machine/types.ts';
 import type { Held, Status, Subject } from './status.ts';
 
@@ -14,6 +15,14 @@ export type ElectionChange =
   | { readonly type: 'ended'; readonly token: bigint; readonly cause: EndCause }
   | { readonly type: 'holder-changed' }
   | { readonly type: 'state-changed'; readonly state: StateName }
+  | { readonly type: 'fitness-changed'; readonly fitness: Fitness | null }
+  | { readonly type: 'frozen' | 'unfrozen' }
+  /** An earlier process's spell has been resumed, or will not be (rule 17). */
+  | { readonly type: 'resume-settled' }
+  /** This pod is being deleted, or the sidecar is stopping. */
+  | { readonly type: 'leaving' }
+  /** The pods whose stop would free something (rule 15). The election wants `holder-pod` commands about them. */
+  | { readonly type: 'pods-wanted'; readonly pods: readonly PodRef[] }
   /** Every lock has now been read. */
   | { readonly type: 'informed' }
   | { readonly type: 'request-failed'; readonly failure: Failure }
@@ -26,6 +35,15 @@ export interface KnownLock {
   readonly view: Snapshot | null;
 }
 
+/** What the status document leaves out. */
+export type Details = Pick<
+  Summary,
+  'resuming' | 'priority' | 'nextInLine' | 'frozen' | 'otherHolderId' | 'otherHolderProxy'
+> & {
+  /** This process, as its stamps name it. */
+  readonly id: string;
+};
+
 /** Read-only: what an output gets. */
 export interface ElectionView {
   readonly subject: Subject;
@@ -34,13 +52,17 @@ export interface ElectionView {
   readonly lastContactAt: WallMs | null;
   /** Worked out anew for each call (rule 1). */
   status(): Status;
+  details(): Details;
   locks(): readonly KnownLock[];
   /** Calls back with all that one step changed, in order. The listener must not block. */
   subscribe(listener: (changes: readonly ElectionChange[]) => void): () => void;
 }
 
 /** What inputs and the app's API may tell an election. */
-export type Command = Extract<Event, { type: 'locks' | 'step-down' | 'pause' | 'resume' | 'app-health' }>;
+export type Command = Exclude<
+  Event,
+  { type: 'tick' | 'reply' | 'watched' | 'watch-ended' | 'hold' | 'gates-shut' | 'stop' }
+>;
 
 export interface Commandable extends ElectionView {
   command(command: Command): void;

@@ -1,8 +1,11 @@
 // The app's API, on `--listen`.
+import { randomUUID } from 'node:crypto';
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import { formatDuration } from '../duration.ts';
 import type { Command, Election } from '../election/view.ts';
 import { quote } from '../errors.ts';
+import { limits } from '../limits.ts';
+import { newTransfer, TRANSFER_TIMEOUT_MS } from '../locks/transfer.ts';
 import { createApp } from './app.ts';
 import { openApiDescription } from './openapi.ts';
 import { type Query, readQuery } from './query.ts';
@@ -29,8 +32,9 @@ export function createApi(election: Election, streams: Streams, onSocket: boolea
         }
         const query = readQuery(route, request.query);
         if ('problem' in query) return sendError(reply, 400, query.problem);
-        if (query.identity !== undefined && query.identity !== subject.identity) {
-          const message = `this sidecar is ${quote(subject.identity)}, not ${quote(query.identity)}`;
+        const { identity } = query.texts;
+        if (identity !== undefined && identity !== subject.identity) {
+          const message = `this sidecar is ${quote(subject.identity)}, not ${quote(identity)}`;
           return sendError(reply, 409, message);
         }
         handler(reply, query);
@@ -62,6 +66,23 @@ export function createApi(election: Election, streams: Streams, onSocket: boolea
   serve(ROUTES.stepDown, (reply, { durationsMs: { cooldown = timings.leaseDurationMs, delay = null } }) =>
     accept(reply, { type: 'step-down', cooldownMs: cooldown, delayMs: delay }),
   );
+  serve(ROUTES.transfer, (reply, { texts: { to = null } }) => {
+    if (to === '' || (to?.length ?? 0) > limits.textLength) {
+      return sendError(
+        reply,
+        400,
+        `to must be an identity of 1 to ${limits.textLength} characters, or be left out`,
+      );
+    }
+    if (to !== null && to === election.status().holder) return void reply.code(202).send(election.status());
+    const request = { id: randomUUID(), to };
+    const transfer = newTransfer(election.locks().at(-1)?.view ?? null, {
+      ...request,
+      timeoutMs: TRANSFER_TIMEOUT_MS,
+    });
+    if ('problem' in transfer) return sendError(reply, 409, `cannot transfer the lead: ${transfer.problem}`);
+    accept(reply, { type: 'transfer', ...request });
+  });
   serve(ROUTES.pause, (reply) => accept(reply, { type: 'pause' }));
   serve(ROUTES.resume, (reply) => accept(reply, { type: 'resume' }));
   serve(ROUTES.holder, (reply) => reply.send({ name: election.status().holder ?? '' }));

@@ -4,15 +4,15 @@ import { objectOf } from '../json.ts';
 import type { Route } from './schemas.ts';
 
 export interface Query {
-  readonly identity: string | undefined;
+  readonly texts: Readonly<Partial<Record<string, string>>>;
   readonly durationsMs: Readonly<Partial<Record<string, number>>>;
 }
 
 /** Checks a query against its route's schema. A misspelt `for` would weaken the gate, so none is ignored. */
 export function readQuery({ query: schema }: Route, raw: unknown): Query | { readonly problem: string } {
   const durationsMs: Record<string, number> = {};
-  let identity: string | undefined;
-  if (schema === null) return { identity, durationsMs };
+  const texts: Record<string, string> = {};
+  if (schema === null) return { texts, durationsMs };
   for (const [name, value] of Object.entries(objectOf(raw))) {
     if (!Object.hasOwn(schema, name)) {
       return {
@@ -25,8 +25,8 @@ export function readQuery({ query: schema }: Route, raw: unknown): Query | { rea
       if ('problem' in duration) return { problem: `${name} ${duration.problem}` };
       durationsMs[name] = duration.ms;
     } else {
-      identity = value;
+      texts[name] = value;
     }
   }
-  return { identity, durationsMs };
+  return { texts, durationsMs };
 }

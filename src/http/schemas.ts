@@ -1,6 +1,7 @@
 // The routes of the app's API. Queries are checked against these schemas, and the OpenAPI description is made from them.
 import { STATES } from '../election/machine/summary.ts';
 import { LOCK_KINDS } from '../locks/kinds.ts';
+import { FITNESSES } from '../locks/notes.ts';
 
 export interface Parameter {
   readonly type: 'string';
@@ -25,6 +26,10 @@ export const DOCUMENTS = {
     isLeader: { type: 'boolean', description: 'True only until `validUntil`.' },
     state: { enum: STATES },
     reason: text('Why, for a person.'),
+    fitness: {
+      enum: [...FITNESSES, null],
+      description: "How fit this pod's app is to lead; null if unknown.",
+    },
     holder: nullable('string', 'The name on a live record. It equals `identity` only while `isLeader`.'),
     holderAddress: nullable('string', "The holder's `--advertise-address`."),
     token: nullable('string', 'The fencing token: an int64 that is greater in every later spell.'),
@@ -77,10 +82,10 @@ function v1(route: Pick<Route, 'method' | 'url' | 'summary' | 'answers'> & Parti
       identity: { type: 'string', description: 'The identity that the caller expects.' },
     },
     answers: {
-      ...route.answers,
       400: error('The query is wrong.'),
       ...refusals,
       409: error("`identity` is not this sidecar's."),
+      ...route.answers,
     },
   };
 }
@@ -128,6 +133,16 @@ export const ROUTES = {
       delay: duration('Time from shutting the gate to releasing. Default: until the last `validUntil`.'),
     },
     answers: { 202: status('Under way.') },
+  }),
+  transfer: v1({
+    method: 'POST',
+    url: '/v1/transfer',
+    summary: 'Asks the holder to move the lead, with no gap',
+    query: { to: { type: 'string', description: 'The identity to move it to. Default: the best follower.' } },
+    answers: {
+      202: status('Asked. The log tells if the target refuses.'),
+      409: error("No transfer is possible now, or `identity` is not this sidecar's."),
+    },
   }),
   pause: v1({
     method: 'POST',

@@ -1,6 +1,9 @@
 import type { WallMs } from '../clock.ts';
 import type { JsonObject } from '../json.ts';
 import type { Failed, Failure } from '../failure.ts';
+import type { Notes, Stamp } from './notes.ts';
+
+export type { Stamp };
 
 /** The API resources that can be a lock. */
 export type KubeLockName = 'leases' | 'configmaps' | 'endpoints';
@@ -16,25 +19,13 @@ export interface LeaderRecord {
   readonly transitions: number;
 }
 
-/** Says which process wrote a record (rule 3). */
-export interface Stamp {
-  readonly id: string;
-  readonly holder?: string;
-  readonly transitions: number;
-  readonly counter: number;
-  readonly address: string | null;
-}
-
-export interface Stored {
+export interface Stored extends Notes {
   readonly kind: 'stored';
   readonly version: bigint;
   readonly uid: string;
   readonly record: LeaderRecord | null;
-  /** The text in the record's place, if it is not a record. */
+  /** The text in the record's place, if it is not a record or its duration cannot be read. */
   readonly garbage: string | null;
-  readonly stamp: Stamp | null;
-  /** The id of the follower that is next in line. */
-  readonly next: string | null;
   /** Differs exactly when the record or the stamp does (rule 4). */
   readonly fingerprint: string;
   /** The whole object, so that a swap keeps everything that is not ours (rule 12). */
@@ -50,10 +41,8 @@ export interface Missing {
 export type Snapshot = Stored | Missing;
 
 /** What a swap writes. A field that is left out stays byte for byte; null removes it. */
-export interface Change {
+export interface Change extends Partial<Notes> {
   readonly record?: LeaderRecord;
-  readonly stamp?: Stamp | null;
-  readonly next?: string | null;
 }
 
 export interface Conflict {

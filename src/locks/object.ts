@@ -1,6 +1,6 @@
 // Reads a lock out of a Kubernetes object, and writes a change into one, touching nothing else (rule 12).
 import { type JsonObject, objectOf, textOf } from '../json.ts';
-import { formatStamp, NEXT_ANNOTATION, parseStamp, STAMP_ANNOTATION } from './annotations.ts';
+import { formatNotes, parseNotes, STAMP_ANNOTATION } from './annotations.ts';
 import {
   formatLeaseSpec,
   formatRecordAnnotation,
@@ -51,8 +51,7 @@ export function toStored(placement: Placement, object: JsonObject): Stored | nul
     uid,
     record,
     garbage,
-    stamp: stampText === null ? null : parseStamp(stampText),
-    next: textOf(annotations[NEXT_ANNOTATION]),
+    ...parseNotes(annotations),
     fingerprint: JSON.stringify([uid, content, stampText]),
     object,
   };
@@ -60,11 +59,9 @@ export function toStored(placement: Placement, object: JsonObject): Stored | nul
 
 /** The object to send, with its `uid` and `resourceVersion` as read (rule 2). Undefined fields drop out of JSON. */
 export function withChange(placement: Placement, object: JsonObject, change: Change): JsonObject {
-  const { record, stamp, next } = change;
+  const { record } = change;
   const metadata = objectOf(object.metadata);
-  const annotations = { ...objectOf(metadata.annotations) };
-  if (stamp !== undefined) annotations[STAMP_ANNOTATION] = stamp === null ? undefined : formatStamp(stamp);
-  if (next !== undefined) annotations[NEXT_ANNOTATION] = next ?? undefined;
+  const annotations = { ...objectOf(metadata.annotations), ...formatNotes(change) };
   // Left out, managedFields stay as they are, and the API server has less to decode.
   const changed = { ...object, metadata: { ...metadata, annotations, managedFields: undefined } };
   if (record === undefined) return changed;

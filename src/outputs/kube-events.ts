@@ -1,6 +1,6 @@
 // Kubernetes Events, as client-go writes them. Best effort: one attempt each.
 import type { CoreV1Event } from '@kubernetes/client-node';
-import type { ElectionView } from '../election/view.ts';
+import type { ElectionChange, ElectionView } from '../election/view.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isKubeLock, RESOURCES } from '../locks/kinds.ts';
 import type { Log } from '../log.ts';
@@ -11,6 +11,24 @@ const MAX_BACKLOG = 16;
 /** client-node types times as dates, and JSON wants them as text. */
 type EventBody = Omit<CoreV1Event, 'firstTimestamp' | 'lastTimestamp'> &
   Record<'firstTimestamp' | 'lastTimestamp', string>;
+
+/** The Event's reason, and what follows the identity in its message. */
+function newsOf(change: ElectionChange, election: ElectionView): [reason: string, what: string] | null {
+  if (change.type === 'began') return ['LeaderElection', 'became leader'];
+  if (change.type === 'ended') return ['LeaderElection', 'stopped leading'];
+  // Every sidecar sees a freeze, and one Event is enough.
+  if (change.type === 'frozen' && election.status().isLeader)
+    return ['ElectionFrozen', 'leads, and the election is frozen'];
+  if (change.type === 'unfrozen' && election.status().isLeader)
+    return ['ElectionUnfrozen', 'leads, and the election is no longer frozen'];
+  if (change.type !== 'notice') return null;
+  const { notice } = change;
+  if (notice.kind === 'winding-down')
+    return ['LeaderMoving', `is moving the lead to ${notice.to} (${notice.reason})`];
+  return notice.kind === 'move-called-off'
+    ? ['LeaderMoveCalledOff', `called off the move to ${notice.to}`]
+    : null;
+}
 
 export class KubeEvents {
   readonly #election: ElectionView;
@@ -24,9 +42,9 @@ export class KubeEvents {
     this.#client = client;
     this.#log = log;
     election.subscribe((changes) => {
-      for (const { type } of changes) {
-        if (type === 'began') this.#record('became leader');
-        if (type === 'ended') this.#record('stopped leading');
+      for (const change of changes) {
+        const news = newsOf(change, election);
+        if (news !== null) this.#record(...news);
       }
     });
   }
@@ -36,7 +54,7 @@ export class KubeEvents {
     this.#pacer.stop();
   }
 
-  #record(what: string): void {
+  #record(reason: string, what: string): void {
     const { election, namespace, identity } = this.#election.subject;
     const time = new Date(Date.now()).toISOString().replace(/\.\d+Z$/, 'Z');
     for (const { name, view } of this.#election.locks()) {
@@ -47,7 +65,7 @@ export class KubeEvents {
         kind: 'Event',
         metadata: { generateName: `${election.slice(0, 50).replace(/[.-]+$/, '')}-` },
         involvedObject: { apiVersion, kind, namespace, name: election, uid: view.uid },
-        reason: 'LeaderElection',
+        reason,
         message: `${identity} ${what}`,
         type: 'Normal',
         source: { component: 'leasehold' },

@@ -16,6 +16,10 @@ const EXPIRY_CAUSES = {
   waiting: 'its past has not been waited out',
 } as const;
 
+const QUEUE_HINT =
+  '. If the app makes many requests under this service account, they may fill its API Priority and Fairness queue: set flowSchema.enabled in the chart';
+const HINTS: Partial<Record<FailureKind, string>> = { timeout: QUEUE_HINT, throttled: QUEUE_HINT };
+
 function logNotice(log: Log, { subject, timings }: ElectionView, notice: Notice): void {
   const lock = describeLock(notice.lock, subject);
   switch (notice.kind) {
@@ -45,6 +49,29 @@ function logNotice(log: Log, { subject, timings }: ElectionView, notice: Notice)
       return log.warn(
         `the record of ${lock} has a duration of ${notice.seconds} seconds, which is honoured: if its holder is gone, remove the record`,
       );
+    case 'bad-duration':
+      return log.warn(
+        `the record of ${lock} has a duration that cannot be read, so it counts as an hour: ${quote(notice.text)}`,
+      );
+    case 'rolled-back':
+      return log.warn(
+        `${lock} has gone back to an older version, as after a restore of etcd: tokens may repeat, and the sidecar polls until the API servers are restarted`,
+      );
+    case 'slow-writes':
+      return log.warn(
+        `writes to ${lock} take ${formatDuration(Math.round(notice.ms))}, over half the renew deadline, so the gate keeps shutting: mend the admission webhook or etcd that is slow, or raise --renew-deadline and --lease-duration`,
+      );
+    case 'left-to-pod':
+      return log.info(`leaving ${lock} to the next in line, which takes it once this pod has stopped`);
+    case 'winding-down':
+      return log.info(
+        { to: notice.to, reason: notice.reason },
+        `winding down, to move the lead to ${quote(notice.to)}`,
+      );
+    case 'move-called-off':
+      return log.info(`the move of the lead to ${quote(notice.to)} is called off`);
+    case 'no-transfer':
+      return log.warn(`cannot transfer the lead: ${notice.text}`);
     case 'left-to-expire':
       return log.warn(`leaving ${lock} to expire: ${EXPIRY_CAUSES[notice.cause]}`);
   }
@@ -71,8 +98,18 @@ export function logChanges(log: Log, election: ElectionView): void {
       if (change.type === 'notice') logNotice(log, election, change.notice);
       if (change.type === 'request-failed' && !failures.has(change.failure.kind)) {
         failures.add(change.failure.kind);
-        log.warn({ failure: change.failure.kind }, change.failure.message);
+        log.warn(
+          { failure: change.failure.kind },
+          change.failure.message + (HINTS[change.failure.kind] ?? ''),
+        );
       }
+      if (change.type === 'ended')
+        log.info({ token: String(change.token), cause: change.cause }, 'the spell has ended');
+      if (change.type === 'fitness-changed')
+        log.info({ fitness: change.fitness }, `this pod's fitness is ${change.fitness ?? 'unknown'}`);
+      if (change.type === 'frozen')
+        log.warn('the election is frozen: nobody else may take the lock until leasehold unfreeze');
+      if (change.type === 'unfrozen') log.info('the election is no longer frozen');
       if (change.type === 'requests-recovered') {
         failures.clear();
         log.info('requests succeed again');

@@ -3,6 +3,8 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom
 import type { ElectionView } from '../election/view.ts';
 import { STATES } from '../election/machine/summary.ts';
 import { limits } from '../limits.ts';
+import { END_CAUSES } from '../election/machine/types.ts';
+import { FITNESSES } from '../locks/notes.ts';
 import { VERSION } from '../version.ts';
 import { LAG_FIGURES, type Lag, sampleLag } from './event-loop-lag.ts';
 
@@ -128,6 +130,27 @@ export class Metrics {
       'When a lock last answered; 0 if never.',
       () => (view.lastContactAt ?? 0) / 1000,
     );
+    this.oneOf(
+      'leasehold_fitness',
+      "1 for this pod's fitness, 0 for the others; all 0 if it is unknown.",
+      'fitness',
+      FITNESSES,
+      () => view.status().fitness,
+    );
+    this.gauge('leasehold_frozen', '1 while the election is frozen.', () => view.details().frozen);
+    this.gauge('leasehold_priority', "This candidate's priority.", () => view.details().priority);
+    this.gauge(
+      'leasehold_next_in_line',
+      '1 while this candidate is next in line.',
+      () => view.details().nextInLine,
+    );
+    const ends = new Counter({
+      name: 'leasehold_spell_ends_total',
+      help: 'Spells of this process that have ended, by their cause.',
+      labelNames: ['election', 'reason'],
+      registers: [this.#registry],
+    });
+    for (const reason of END_CAUSES) ends.inc({ election, reason }, 0);
     const spells = new Counter({
       name: 'leasehold_spells_total',
       help: 'Spells of leadership that this process has begun.',
@@ -136,7 +159,10 @@ export class Metrics {
     });
     spells.inc({ election }, 0);
     view.subscribe((changes) => {
-      for (const { type } of changes) if (type === 'began') spells.inc({ election });
+      for (const change of changes) {
+        if (change.type === 'began') spells.inc({ election });
+        if (change.type === 'ended') ends.inc({ election, reason: change.cause });
+      }
     });
   }
 }

@@ -2,6 +2,8 @@
 import type { Timings } from '../election/machine/types.ts';
 import type { Subject } from '../election/status.ts';
 import type { Address } from '../http/listen.ts';
+import type { PodOptions } from '../inputs/pod-report.ts';
+import type { LockMetadata } from '../locks/kube-lock.ts';
 import type { Store } from '../locks/store.ts';
 import type { LogFormat, LogLevel } from '../log.ts';
 import type { LabelTarget } from '../outputs/pod-label.ts';
@@ -17,6 +19,11 @@ export interface Config {
   readonly stateDir: string | null;
   readonly appHealth: URL | null;
   readonly leaderLabel: LabelTarget | null;
+  readonly lockMetadata: Required<LockMetadata>;
+  /** Null without `--pod-uid`. */
+  readonly pod: PodOptions | null;
+  readonly rank: { readonly priority: number; readonly preemptAfterMs: number };
+  readonly protectLeader: boolean;
   readonly logLevel: LogLevel;
   readonly logFormat: LogFormat;
 }

@@ -2,22 +2,23 @@
 // alone, and its parts may come in any order.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Elector } from '../election/elector.ts';
+import type { PodSettings } from '../election/machine/pod.ts';
 import type { Election } from '../election/view.ts';
 import { messageOf } from '../errors.ts';
 import { createApi } from '../http/api.ts';
-import { listen } from '../http/listen.ts';
+import { listen, type Listener } from '../http/listen.ts';
 import { createProbes } from '../http/probes.ts';
 import { Streams } from '../http/streams.ts';
 import { startAppHealth } from '../inputs/app-health.ts';
 import { startLockChooser } from '../inputs/lock-chooser.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { LOCKS_OF } from '../locks/kinds.ts';
+import type { PodRef } from '../locks/notes.ts';
 import { createLog, type Log } from '../log.ts';
 import { StateFiles } from '../outputs/files.ts';
 import { KubeEvents } from '../outputs/kube-events.ts';
 import { logChanges } from '../outputs/log.ts';
 import { Metrics } from '../outputs/metrics.ts';
-import { PodLabel } from '../outputs/pod-label.ts';
 import { VERSION } from '../version.ts';
 import type { Config } from './config.ts';
 import { Readiness } from './readiness.ts';
@@ -33,6 +34,7 @@ interface Sidecar {
   readonly election: Election;
   /** Null without a cluster. */
   readonly side: KubeClient | null;
+  readonly discovery: KubeClient | null;
   readonly metrics: Metrics;
   readonly readiness: Readiness;
 }
@@ -41,18 +43,27 @@ interface Sidecar {
 type Part = { stop(): Promise<void> | void } | null;
 
 function open(config: Config, log: Log): Sidecar {
-  const { subject, timings } = config;
+  const { subject, timings, rank } = config;
   const metrics = new Metrics(subject.election);
-  const { openLock, side } = openStorage(config, (...request) => metrics.countRequest(...request));
+  const { openLock, side, discovery } = openStorage(config, log, (...request) =>
+    metrics.countRequest(...request),
+  );
   const onListenerError = (error: unknown): void => log.error(`an output has failed: ${messageOf(error)}`);
-  const election = new Elector({ subject, timings, openLock, onListenerError });
+  const election = new Elector({ subject, timings, rank, openLock, onListenerError });
   metrics.follow(election);
-  return { config, log, election, side, metrics, readiness: new Readiness(election, side, log) };
+  return { config, log, election, side, discovery, metrics, readiness: new Readiness(election, side, log) };
+}
+
+function podSettings({ listen, releaseDelayMs }: Config, ref: PodRef, { addresses }: Listener): PodSettings {
+  const loopback = addresses.every((address) => /^(127\.|\[::1\]|\[::ffff:127\.)/.test(address));
+  const reach = listen.kind === 'unix' ? 'socket' : loopback ? 'loopback' : 'network';
+  return { ref, listen: addresses.join(), reach, releaseDelayed: (releaseDelayMs ?? 0) > 0 };
 }
 
 /** All that can fail on this machine does so here, before any lock is touched. */
 async function openGates({ config, log, election, metrics, readiness }: Sidecar): Promise<Part[]> {
-  const files = config.stateDir === null ? null : new StateFiles(config.stateDir, election, log);
+  const onWritable = (writable: boolean): void => election.command({ type: 'state-dir', writable });
+  const files = config.stateDir === null ? null : new StateFiles(config.stateDir, election, log, onWritable);
   const streams = new Streams(election);
   const checks = {
     liveness: () => (election.isTurning() ? null : 'the election loop has stopped turning'),
@@ -66,6 +77,8 @@ async function openGates({ config, log, election, metrics, readiness }: Sidecar)
     config.listen,
     createApi(election, streams, config.listen.kind === 'unix'),
   );
+  if (config.pod !== null)
+    election.command({ type: 'in-pod', settings: podSettings(config, config.pod.ref, api) });
   await files?.start();
   const probes = await listen('--metrics-listen', config.metricsListen, createProbes(checks, metrics));
   if (files !== null) election.addGate(() => files.settle());
@@ -76,22 +89,32 @@ async function openGates({ config, log, election, metrics, readiness }: Sidecar)
   return [streams, files, api, probes];
 }
 
-function startOutputs({ config, log, election, side }: Sidecar): Part[] {
+async function startOutputs({ config, log, election, side }: Sidecar): Promise<Part[]> {
   logChanges(log, election);
   if (side === null) return [];
-  const { leaderLabel } = config;
-  return [new KubeEvents(election, side, log), leaderLabel && new PodLabel(leaderLabel, election, side, log)];
+  const { leaderLabel, pod, protectLeader } = config;
+  return [
+    new KubeEvents(election, side, log),
+    leaderLabel && new (await import('../outputs/pod-label.ts')).PodLabel(leaderLabel, election, side, log),
+    pod && protectLeader
+      ? new (await import('../outputs/deletion-cost.ts')).DeletionCost(pod.ref, election, side, log)
+      : null,
+  ];
 }
 
-function startInputs({ config, log, election }: Sidecar): Part[] {
-  return [config.appHealth && startAppHealth(config.appHealth, election, log)];
+async function startInputs({ config: { appHealth, pod }, log, election, side }: Sidecar): Promise<Part[]> {
+  return [
+    appHealth && startAppHealth(appHealth, election, log),
+    pod && side && new (await import('../inputs/pods.ts')).Pods(pod, election, side, log),
+  ];
 }
 
 /** The election does nothing until it is told which locks to hold. */
-function startCampaign({ config: { store }, log, election, side, readiness }: Sidecar): Part {
+function startCampaign({ config: { store }, log, election, discovery, readiness }: Sidecar): Part {
   if (store.lock === 'auto') {
     return (
-      side && startLockChooser(election, side, log, ({ kind }) => kind === 'forbidden' && readiness.refused())
+      discovery &&
+      startLockChooser(election, discovery, log, ({ kind }) => kind === 'forbidden' && readiness.refused())
     );
   }
   election.command({ type: 'locks', names: LOCKS_OF[store.lock], lockError: null });
@@ -105,8 +128,8 @@ export async function runSidecar(config: Config): Promise<void> {
   const parts = [
     sidecar.readiness,
     ...(await openGates(sidecar)),
-    ...startOutputs(sidecar),
-    ...startInputs(sidecar),
+    ...(await startOutputs(sidecar)),
+    ...(await startInputs(sidecar)),
   ];
   parts.push(startCampaign(sidecar));
 

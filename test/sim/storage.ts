@@ -1,6 +1,7 @@
 // The locks as the state machine sees them: versioned, swapped by comparison, watched.
 // That a real API server behaves so is checked by the lock contract in test/api.
 import type { Change, LeaderRecord, LockName, Snapshot, Stored, WriteOutcome } from '../../src/locks/lock.ts';
+import { NO_NOTES, type Notes } from '../../src/locks/notes.ts';
 import type { Timeline } from './timeline.ts';
 
 const CONFLICT = { kind: 'conflict' } as const;
@@ -9,8 +10,8 @@ const NO_OBJECT = {};
 /** As a base's version: overwrite blindly, like a PUT with no resourceVersion. */
 const BLIND = -1n;
 
-export type Content = Pick<Stored, 'record' | 'stamp' | 'next'>;
-export const EMPTY: Content = { record: null, stamp: null, next: null };
+export type Content = Notes & Pick<Stored, 'record'>;
+export const EMPTY: Content = { record: null, ...NO_NOTES };
 
 function describe({ record, stamp, next }: Content): string {
   const what = record === null ? 'no record' : `holder "${record.holder}", ${record.durationSeconds}s`;
@@ -41,11 +42,12 @@ export class Storage {
     const present = this.#objects.get(lock);
     if (present === undefined || (present.version !== base.version && base.version !== BLIND))
       return CONFLICT;
-    const { record = base.record, stamp = base.stamp, next = base.next } = change;
-    return this.put(who, lock, { record, stamp, next });
+    return this.put(who, lock, { ...base, ...change });
   }
 
-  put(who: string, lock: LockName, { record, stamp, next }: Content): Stored {
+  put(who: string, lock: LockName, content: Partial<Content>): Stored {
+    const { record = null, stamp = null, next = null, bid = null, transfer = null } = content;
+    const { handover = null, frozen = null, history = null } = content;
     const version = ++this.#revision;
     const uid = this.#objects.get(lock)?.uid ?? `uid-${version}`;
     // An annotation keeps whole seconds.
@@ -59,6 +61,11 @@ export class Storage {
       garbage: null,
       stamp,
       next,
+      bid,
+      transfer,
+      handover,
+      frozen,
+      history,
       fingerprint,
       object: NO_OBJECT,
     };

@@ -1,5 +1,6 @@
 // Takes in a newer state of a lock, from a reply or a watch.
 import type { Snapshot, Stored } from '../../locks/lock.ts';
+import { describeRefusal } from '../../locks/transfer.ts';
 import { endSpell } from './spell.ts';
 import { onClaimLanded } from './tenure.ts';
 import { notify, notifyOnce } from './turn.ts';
@@ -21,6 +22,7 @@ export function observe(turn: Turn, lock: LockState, snapshot: Snapshot): void {
   lock.view = snapshot;
   lock.version = snapshot.version ?? lock.version;
   if (changed) lock.changedAt = now.mono;
+  if (snapshot.kind === 'stored') remember(turn, lock, before, snapshot);
 
   const verdict = verdictOn(me, lock);
   const { tenure } = lock;
@@ -47,10 +49,30 @@ export function observe(turn: Turn, lock: LockState, snapshot: Snapshot): void {
   if (changed && snapshot.kind === 'stored') warnOfOddities(turn, lock, before, snapshot);
 }
 
+function remember(turn: Turn, lock: LockState, before: Stored | null, view: Stored): void {
+  if (view.fingerprint !== lock.restoredCopy) lock.restoredCopy = null;
+  lock.lastHolder = view.record?.holder || lock.lastHolder;
+  lock.history = view.history ?? lock.history;
+  const { transfer } = view;
+  const refusedNow = transfer?.refused && before?.transfer?.id === transfer.id && !before.transfer.refused;
+  if (refusedNow) {
+    notify(turn, {
+      kind: 'no-transfer',
+      lock: lock.name,
+      text: describeRefusal(transfer.to, transfer.refused),
+    });
+  }
+}
+
 function warnOfOddities(turn: Turn, lock: LockState, before: Stored | null, view: Stored): void {
   const { me } = turn;
   const { record, garbage, stamp } = view;
-  if (garbage !== null) notifyOnce(turn, lock, { kind: 'garbage', lock: lock.name, text: garbage });
+  if (garbage !== null)
+    notifyOnce(turn, lock, {
+      kind: record === null ? 'garbage' : 'bad-duration',
+      lock: lock.name,
+      text: garbage,
+    });
   if (record === null || record.holder === '') return;
 
   const seconds = record.durationSeconds;
@@ -59,7 +81,9 @@ function warnOfOddities(turn: Turn, lock: LockState, before: Stored | null, view
   }
   // A record left by our own predecessor stands still; a twin's keeps changing (rule 3).
   const renewed = before?.record?.holder === record.holder && before.stamp?.id === stamp?.id;
-  if (renewed && record.holder === me.identity && stamp?.id !== me.id) {
+  // A record of ours that a webhook has stripped of its stamp is no twin's.
+  const mayBeOurs = stamp === null && turn.state.pending?.purpose === 'record';
+  if (renewed && !mayBeOurs && record.holder === me.identity && stamp?.id !== me.id) {
     notifyOnce(turn, lock, { kind: 'twin', lock: lock.name });
   }
 }

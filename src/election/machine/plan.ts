@@ -1,9 +1,15 @@
 // After every event: decides the next request, and when to be woken.
+import { timeChallenge } from './bid.ts';
 import { campaign } from './campaign.ts';
+import { followHolderPod, noteEarlyFreedom } from './early.ts';
+import { advanceMove } from './moves.ts';
+import { writeNote } from './notes.ts';
+import { fitnessOf } from './pod.ts';
 import { dropIfUnreleasable, release } from './release.ts';
+import { trustWatchIfItAgrees } from './rollback.ts';
 import { advanceSpell } from './spell.ts';
-import { deferenceMs, keepAliveDue, isNextInLine, lineUp } from './succession.ts';
-import { campaigning, dueOrWake, wakeAt } from './turn.ts';
+import { deferenceMs, isNextInLine, keepAliveDue } from './succession.ts';
+import { campaigning, dueOrWake, timeoutMsFor, wakeAt } from './turn.ts';
 import type { LockState, Turn } from './types.ts';
 import { expiresAt, heldByAnother, verdictOn } from './verdict.ts';
 import { tendWatch } from './watching.ts';
@@ -28,11 +34,12 @@ function needsRead(turn: Turn, lock: LockState): boolean {
   const expiry = verdict === 'held' ? expiresAt(me, lock) : Infinity;
   if (readAt < expiry && dueOrWake(turn, expiry + deferenceMs(turn))) return true;
   if (verdict === 'held' && keepAliveDue(turn, lock, readAt)) return true;
-  return lock.watch.kind === 'off' && dueOrWake(turn, readAt + me.retryPeriodMs);
+  const polling = lock.watch.kind === 'off' || lock.doubtedWatch !== null;
+  return polling && dueOrWake(turn, readAt + me.retryPeriodMs);
 }
 
 function request(turn: Turn): void {
-  const { now, state } = turn;
+  const { me, now, state } = turn;
   const wanted = wantsLocks(turn);
   let blocked = false;
   for (const lock of state.locks) {
@@ -42,16 +49,28 @@ function request(turn: Turn): void {
     blocked = true;
     if (!dueOrWake(turn, lock.retryAt)) continue;
     state.pending = { purpose: 'read', lock: lock.name, sentAt: now.mono, view: lock.view };
-    turn.effects.push({ type: 'read', lock: lock.name });
+    turn.effects.push({
+      type: 'read',
+      lock: lock.name,
+      timeoutMs: timeoutMsFor(me, lock.reads, lock.tookMs.reads),
+    });
     return;
   }
   if (blocked) return;
   if (wanted) campaign(turn);
-  else lineUp(turn);
+  if (state.pending === null) writeNote(turn);
 }
 
 export function plan(turn: Turn): void {
   const { me, now, state } = turn;
+  state.downSince = fitnessOf(state) === 'down' ? (state.downSince ?? now.mono) : null;
+  followHolderPod(turn);
+  for (const lock of state.locks) {
+    trustWatchIfItAgrees(lock);
+    noteEarlyFreedom(turn, lock);
+  }
+  timeChallenge(turn);
+  advanceMove(turn);
   advanceSpell(turn);
   if (!wantsLocks(turn)) for (const lock of state.locks) dropIfUnreleasable(turn, lock);
 
@@ -60,8 +79,8 @@ export function plan(turn: Turn): void {
       state.cooldownUntil = Math.max(state.cooldownUntil, now.mono + state.yielding.cooldownMs);
       state.yielding = null;
     }
-    if (state.stoppingSince !== null) {
-      const inLine = isNextInLine(turn) || state.pending?.purpose === 'line-up';
+    if (state.stoppingSince !== null && !state.hasClients) {
+      const inLine = isNextInLine(turn) || state.pending?.purpose === 'note';
       state.finished = !inLine || dueOrWake(turn, state.stoppingSince + LEAVE_LINE_MS);
       if (state.finished) return;
     }

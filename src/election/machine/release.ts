@@ -1,6 +1,8 @@
 // Letting go of locks that we no longer want: rules 5, 6, 8 and 10.
+import type { LeaderRecord } from '../../locks/lock.ts';
+import type { Handover } from '../../locks/notes.ts';
 import { abandon, unservedWaitMs } from './tenure.ts';
-import { dueOrWake, isStale, notify } from './turn.ts';
+import { dueOrWake, isStale, notify, timeoutMsFor } from './turn.ts';
 import type { LockState, Turn } from './types.ts';
 import { storedView, verdictOn } from './verdict.ts';
 
@@ -29,6 +31,11 @@ export function dropIfUnreleasable(turn: Turn, lock: LockState): void {
   }
 }
 
+function handoverNote({ me, state: { move, yielding } }: Turn, { transitions }: LeaderRecord): Handover {
+  const successor = move?.phase === 'accepted' ? move.successor : null;
+  return { from: me.identity, transitions, reason: yielding?.reason ?? 'released', successor };
+}
+
 export function release(turn: Turn, lock: LockState): void {
   const { me, now, state } = turn;
   const view = storedView(lock);
@@ -44,6 +51,12 @@ export function release(turn: Turn, lock: LockState): void {
     acquiredAt: now.wall,
     renewedAt: now.wall,
   };
-  state.pending = { purpose: 'release', lock: lock.name, view };
-  turn.effects.push({ type: 'swap', lock: lock.name, base: view, change: { record, stamp: null } });
+  const change = {
+    record,
+    stamp: null,
+    ...(lock === state.locks.at(-1) && { handover: handoverNote(turn, record) }),
+  };
+  state.pending = { purpose: 'release', lock: lock.name, sentAt: now.mono, view };
+  const timeoutMs = timeoutMsFor(me, lock.writes, lock.tookMs.writes);
+  turn.effects.push({ type: 'swap', lock: lock.name, base: view, change, timeoutMs });
 }

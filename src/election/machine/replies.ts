@@ -7,9 +7,11 @@ import {
   type Stored,
   type WriteOutcome,
 } from '../../locks/lock.ts';
+import { lookForPredecessor } from './early.ts';
 import { isNewer, NO_TROUBLE, observe } from './observe.ts';
+import { lookForRollback } from './rollback.ts';
 import { openOrExtend } from './spell.ts';
-import { backoffMs, STALE } from './turn.ts';
+import { backoffMs, notify, notifyOnce, STALE } from './turn.ts';
 import type { LockState, Pending, Turn, Write } from './types.ts';
 import { storedView, verdictOn } from './verdict.ts';
 import { expectFromWatch } from './watching.ts';
@@ -26,12 +28,12 @@ export function onReply(turn: Turn, outcome: ReadOutcome | WriteOutcome): void {
   const { pending } = state;
   const lock = state.locks.find(({ name }) => name === pending?.lock);
   if (pending === null || lock === undefined) throw new Error('a reply came with no request in flight');
-  state.pending = null;
 
   if (outcome.kind === 'failed') onFailure(turn, lock, pending, outcome.failure);
   else if (outcome.kind === 'conflict') onConflict(turn, lock, pending);
   else if (pending.purpose === 'read') onRead(turn, lock, pending, outcome);
   else if (outcome.kind === 'stored') onWritten(turn, lock, pending, outcome);
+  state.pending = null;
 }
 
 function learn(turn: Turn, lock: LockState, snapshot: Snapshot): void {
@@ -41,19 +43,33 @@ function learn(turn: Turn, lock: LockState, snapshot: Snapshot): void {
 
 function onRead(turn: Turn, lock: LockState, read: Pending & { purpose: 'read' }, snapshot: Snapshot): void {
   // A read is the truth, even with a lower version (a restored etcd), unless a watch has overtaken it.
+  if (lock.view === read.view) lookForRollback(turn, lock, snapshot);
   if (lock.view === read.view || isNewer(lock, snapshot)) learn(turn, lock, snapshot);
+  if (read.view === null) lookForPredecessor(turn, lock);
+  lock.tookMs = { ...lock.tookMs, reads: turn.now.mono - read.sentAt };
   lock.freshness = { kind: 'read', sentAt: read.sentAt };
   lock.reads = NO_TROUBLE;
 }
 
 function onWritten(turn: Turn, lock: LockState, pending: Pending, stored: Stored): void {
   if (isNewer(lock, stored)) learn(turn, lock, stored);
-  if (pending.purpose === 'record' && currentStamp(stored)?.counter !== pending.write.counter) {
+  if (pending.purpose === 'record' && currentStamp(stored)?.counter !== pending.write.stamp.counter) {
     return onFailure(turn, lock, pending, DID_NOT_STICK);
   }
+  if (pending.purpose === 'note') {
+    const stuck = (pending.change.bid ?? null) === null || stored.bid?.id === turn.me.id;
+    // A webhook that strips the note would otherwise have us write it again and again.
+    turn.state.noteRetryAt = stuck ? turn.now.mono : turn.now.mono + turn.me.leaseDurationMs;
+    return;
+  }
+  const tookMs = turn.now.mono - pending.sentAt;
+  // Once is chance. Two writes in a row no longer fit into one deadline.
+  if (Math.min(tookMs, lock.tookMs.writes) > turn.me.renewDeadlineMs / 2) {
+    notifyOnce(turn, lock, { kind: 'slow-writes', lock: lock.name, ms: tookMs });
+  }
+  lock.tookMs = { ...lock.tookMs, writes: tookMs };
   lock.writes = NO_TROUBLE;
   if (pending.purpose === 'record') acknowledge(turn, lock, pending.write, stored.version);
-  if (pending.purpose === 'line-up' && stored.next === turn.me.id) turn.state.lineUpAt = null;
 }
 
 /** A watch often shows a claim a little before its reply comes, and is as good a proof that it landed. */
@@ -61,7 +77,8 @@ export function acknowledgeWatchedClaim(turn: Turn, lock: LockState): void {
   const { pending } = turn.state;
   const view = storedView(lock);
   if (pending?.purpose !== 'record' || pending.lock !== lock.name || lock.lastWrite !== null) return;
-  if (view?.stamp?.counter === pending.write.counter) acknowledge(turn, lock, pending.write, view.version);
+  if (view?.stamp?.counter === pending.write.stamp.counter)
+    acknowledge(turn, lock, pending.write, view.version);
 }
 
 function acknowledge(turn: Turn, lock: LockState, write: Write, version: bigint): void {
@@ -76,7 +93,7 @@ function acknowledge(turn: Turn, lock: LockState, write: Write, version: bigint)
 function onConflict(turn: Turn, lock: LockState, pending: Pending): void {
   // Often the watch has brought the winner's write already.
   if (lock.view === pending.view) lock.freshness = STALE;
-  if (pending.purpose === 'line-up' || lock.view !== pending.view) return;
+  if (pending.purpose === 'note' || lock.view !== pending.view) return;
   const attempts = lock.writes.attempts + 1;
   lock.writes = { attempts, failure: null };
   if (attempts > QUICK_CONFLICTS) {
@@ -86,8 +103,11 @@ function onConflict(turn: Turn, lock: LockState, pending: Pending): void {
 
 function onFailure(turn: Turn, lock: LockState, pending: Pending, failure: Failure): void {
   const { me, now, state } = turn;
-  if (pending.purpose === 'line-up') {
-    state.lineUpAt = now.mono + me.leaseDurationMs;
+  if (pending.purpose === 'note') {
+    if (state.askedTransfer !== null)
+      notify(turn, { kind: 'no-transfer', lock: lock.name, text: failure.message });
+    state.askedTransfer = null;
+    state.noteRetryAt = now.mono + (failure.kind === 'timeout' ? me.leaseDurationMs : me.retryPeriodMs);
     return;
   }
   // Rule 7: a write with no reply may have landed.
@@ -100,7 +120,7 @@ function onFailure(turn: Turn, lock: LockState, pending: Pending, failure: Failu
   const holdsOtherHalf = state.locks.some((other) => other !== lock && other.tenure !== null);
   if (failure.kind === 'forbidden' && holdsOtherHalf && state.spell === null) {
     // Rule 10: half a lock is no use to us, and would keep out the peers that need only that half.
-    state.yielding ??= { cooldownMs: 0 };
+    state.yielding ??= { reason: null, cooldownMs: 0 };
     lock.retryAt = now.mono + me.leaseDurationMs;
   }
 }

@@ -5,8 +5,11 @@
 // limits, and the rules that the comments here cite by number.
 import type { LockName } from '../../locks/lock.ts';
 import type { Instant, MonoMs } from '../../clock.ts';
+import { onHolderPod } from './early.ts';
 import { isNewer, NO_TROUBLE, observe } from './observe.ts';
 import { plan } from './plan.ts';
+import { withNews } from './pod.ts';
+import { onDoubtedEvent } from './rollback.ts';
 import { acknowledgeWatchedClaim, onReply } from './replies.ts';
 import { endSpell, endSpellIfLapsed, handOver } from './spell.ts';
 import { endWaitIfServed } from './tenure.ts';
@@ -35,7 +38,22 @@ export function initialState(): State {
     cooldownUntil: -Infinity,
     paused: false,
     appHealthy: true,
-    lineUpAt: null,
+    renewFrom: 0,
+    noteAt: null,
+    noteRetryAt: -Infinity,
+    pod: null,
+    stateDirWritable: true,
+    holderPod: null,
+    offerFrom: -Infinity,
+    downSince: null,
+    move: null,
+    challenge: null,
+    preemptibleAt: -Infinity,
+    dismissed: null,
+    seenTransfer: null,
+    askedTransfer: null,
+    proxyAddress: null,
+    hasClients: false,
     stoppingSince: null,
     finished: false,
   };
@@ -49,10 +67,17 @@ function unreadLock(name: LockName): LockState {
     changedAt: -Infinity,
     graceUntil: -Infinity,
     freshness: STALE,
+    predecessorId: null,
+    freeSince: null,
+    restoredCopy: null,
+    doubtedWatch: null,
+    lastHolder: null,
+    history: [],
     tenure: null,
     lastWrite: null,
     reads: NO_TROUBLE,
     writes: NO_TROUBLE,
+    tookMs: { reads: 0, writes: 0 },
     retryAt: -Infinity,
     watch: { kind: 'off', restartAt: -Infinity, restarts: 0, refusals: 0 },
     noticed: [],
@@ -85,6 +110,7 @@ function apply(turn: Turn, event: Event): void {
     case 'watched': {
       const lock = lockNamed(state, event.lock);
       onWatchEvent(turn, lock, event.snapshot);
+      if (lock.doubtedWatch !== null) return onDoubtedEvent(lock, event.snapshot);
       if (!isNewer(lock, event.snapshot)) return;
       observe(turn, lock, event.snapshot);
       return acknowledgeWatchedClaim(turn, lock);
@@ -107,12 +133,35 @@ function apply(turn: Turn, event: Event): void {
     case 'resume':
       state.paused = false;
       state.cooldownUntil = -Infinity;
-      state.yielding &&= { cooldownMs: 0 };
+      state.yielding &&= { ...state.yielding, cooldownMs: 0 };
       return;
     case 'app-health':
       state.appHealthy = event.healthy;
       // An app that stops with its pod must not shorten --release-delay.
       if (!event.healthy && state.stoppingSince === null) handOver(turn, 'app-unhealthy', null, 0);
+      return;
+    case 'state-dir':
+      state.stateDirWritable = event.writable;
+      return;
+    case 'in-pod':
+      state.pod = { ...event.settings, news: 'awaited', restartTimes: [] };
+      return;
+    case 'own-pod':
+      state.pod &&= withNews(state.pod, event.news, turn.now.mono);
+      // After a deletion by force no report will come, so every renewal would only put the successor off.
+      if (event.news === 'gone') endSpell(turn, 'pod-deleted');
+      return;
+    case 'holder-pod':
+      return onHolderPod(turn, event.uid, event.report);
+    case 'transfer':
+      state.askedTransfer = { id: event.id, to: event.to };
+      state.noteRetryAt = turn.now.mono;
+      return;
+    case 'proxy':
+      state.proxyAddress = event.address;
+      return;
+    case 'clients':
+      state.hasClients = event.present;
       return;
     case 'stop':
       state.stoppingSince ??= turn.now.mono;

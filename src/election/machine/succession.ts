@@ -2,23 +2,23 @@
 // from every candidate. It only orders the attempts: who leads is still decided by compare-and-swap.
 import type { MonoMs } from '../../clock.ts';
 import { currentStamp, type Stored } from '../../locks/lock.ts';
-import { campaigning, dueOrWake, isStale } from './turn.ts';
-import type { LockState, Turn } from './types.ts';
-import { heldByAnother, storedView } from './verdict.ts';
+import { type Bid, currentBid } from '../../locks/notes.ts';
+import { moveIdOf, ownBid } from './bid.ts';
+import { currentHandover } from './history.ts';
+import { fitnessOf } from './pod.ts';
+import { outranks, SILENT_BID } from './rank.ts';
+import { campaigning, dueOrWake, lastView } from './turn.ts';
+import type { LockState, Note, Turn } from './types.ts';
+import { heldByAnother } from './verdict.ts';
 
 const DOUBLING_MS = 25;
 const DOUBLINGS = 8;
 /** kube-apiserver closes a connection that is idle for 90 s. */
-const KEEP_WARM_MS = 60_000;
-
-function lastView({ state }: Turn): Stored | null {
-  const last = state.locks.at(-1);
-  return last === undefined ? null : storedView(last);
-}
-
-function nextInLine(turn: Turn): string | null {
-  return lastView(turn)?.next ?? null;
-}
+const KEEP_ALIVE_MS = 60_000;
+/** Candidates that differ must sort themselves out before a rollout stops the leader. */
+const RANKED_SPREAD_MS = 100;
+/** How long a free lock is left to fitter candidates that have had no chance to line up (rule 18). */
+const UNFIT_DELAY_MS = { ready: 0, running: 100, down: 500 };
 
 /** Drawn anew for each holder, or handovers would use up the early candidates and leave the rest in a bunch. */
 function jitterUnderHolder(turn: Turn): number {
@@ -27,12 +27,23 @@ function jitterUnderHolder(turn: Turn): number {
 }
 
 export function isNextInLine(turn: Turn): boolean {
-  return nextInLine(turn) === turn.me.id;
+  return lastView(turn)?.next === turn.me.id;
 }
 
 /** The one in line reads now and then, so that its claim need not wait for a TLS handshake. */
 export function keepAliveDue(turn: Turn, lock: LockState, readAt: MonoMs): boolean {
-  return isNextInLine(turn) && lock === turn.state.locks.at(-1) && dueOrWake(turn, readAt + KEEP_WARM_MS);
+  return isNextInLine(turn) && lock === turn.state.locks.at(-1) && dueOrWake(turn, readAt + KEEP_ALIVE_MS);
+}
+
+function underWay({ state }: Turn): boolean {
+  return state.locks.some(({ tenure }) => tenure !== null);
+}
+
+export function unfitDelayMs(turn: Turn): number {
+  const fitness = fitnessOf(turn.state) ?? 'ready';
+  if (underWay(turn) || (fitness === 'running' && isNextInLine(turn))) return 0;
+  // Under a retry period, since each poll of a missing lock starts the count again.
+  return Math.min(UNFIT_DELAY_MS[fitness], turn.me.retryPeriodMs / 2);
 }
 
 /**
@@ -40,31 +51,35 @@ export function keepAliveDue(turn: Turn, lock: LockState, readAt: MonoMs): boole
  * have tried doubles every 25 ms, so few collide whatever their number.
  */
 export function deferenceMs(turn: Turn): number {
-  const { me, state } = turn;
-  const next = nextInLine(turn);
-  if (next === null || next === me.id || state.locks.some(({ tenure }) => tenure !== null)) return 0;
-  return DOUBLING_MS * (1 + Math.max(0, DOUBLINGS + Math.log2(jitterUnderHolder(turn))));
+  const { me } = turn;
+  const view = lastView(turn);
+  if (view === null || view.next === null || view.next === me.id || underWay(turn)) return unfitDelayMs(turn);
+  // Rule 19: a successor that has acknowledged the move was alive just now.
+  const reservedMs = currentHandover(view)?.successor?.id === view.next ? me.retryPeriodMs : 0;
+  const spreadMs = DOUBLING_MS * (1 + Math.max(0, DOUBLINGS + Math.log2(jitterUnderHolder(turn))));
+  return reservedMs + spreadMs + unfitDelayMs(turn);
 }
 
-/** Takes the place if it is vacant, and leaves it when no longer campaigning. */
-export function lineUp(turn: Turn): void {
-  const { me, now, state } = turn;
-  const lock = state.locks.at(-1);
-  const view = lastView(turn);
-  if (lock === undefined || view === null) return;
+function sameBid(a: Bid, b: Bid | null): boolean {
+  return JSON.stringify(a) === JSON.stringify(b);
+}
 
-  const running = campaigning(turn);
-  const joins = running && view.next === null && lock.watch.kind === 'on' && lock.watch.refusals === 0;
-  const leaves = !running && view.next === me.id;
+/** Takes the place if it is vacant or a worse candidate has it, keeps our bid true, and leaves when not campaigning. */
+export function lineUp(turn: Turn, lock: LockState, view: Stored): Note | null {
+  const { me, now, state } = turn;
   // Only under a stamped record: a Go holder does not watch, and its next write would conflict.
-  if (!(joins || leaves) || currentStamp(view) === null || !heldByAnother(me, lock, now.mono)) {
-    state.lineUpAt = null;
-    return;
-  }
-  state.lineUpAt ??= now.mono + (joins ? jitterUnderHolder(turn) * me.retryPeriodMs : 0);
-  if (isStale(lock) || !dueOrWake(turn, state.lineUpAt)) return;
-  // Not a whole period, or a try that met a renewal would meet the next one too.
-  state.lineUpAt = now.mono + 0.6 * me.retryPeriodMs;
-  state.pending = { purpose: 'line-up', lock: lock.name, view };
-  turn.effects.push({ type: 'swap', lock: lock.name, base: view, change: { next: joins ? me.id : null } });
+  if (currentStamp(view) === null || !heldByAnother(me, lock, now.mono)) return null;
+  const inLine = view.next === me.id;
+  if (!campaigning(turn)) return inLine ? { change: { next: null, bid: null }, delayMs: 0 } : null;
+
+  const bid = ownBid(turn, lock, view);
+  const change = { next: me.id, bid };
+  if (inLine) return sameBid(bid, view.bid) ? null : { change, delayMs: 0 };
+  if (view.next !== null && !outranks(bid, currentBid(view) ?? SILENT_BID, moveIdOf(view))) return null;
+
+  const watching = lock.watch.kind === 'on' && lock.watch.refusals === 0;
+  if (bid.accepts === null && (!watching || state.holderPod?.watch === 'starting')) return null;
+  const ranked = bid.fitness !== null || bid.priority !== 0 || bid.accepts !== null || view.next !== null;
+  const spreadMs = ranked ? Math.min(RANKED_SPREAD_MS, me.retryPeriodMs) : me.retryPeriodMs;
+  return { change, delayMs: jitterUnderHolder(turn) * spreadMs };
 }

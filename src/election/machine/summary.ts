@@ -2,7 +2,12 @@
 import type { Failure } from '../../failure.ts';
 import { currentStamp } from '../../locks/lock.ts';
 import type { Instant, MonoMs } from '../../clock.ts';
-import type { Candidate, Spell, State } from './types.ts';
+import type { Fitness } from '../../locks/notes.ts';
+import { fitnessOf, isBeingDeleted } from './pod.ts';
+import { preferenceOf } from './rank.ts';
+import { shownDeadline } from './spell.ts';
+import { isFrozen, lastView } from './turn.ts';
+import type { Candidate, LockState, Spell, State } from './types.ts';
 import { heldByAnother, storedView, verdictOn } from './verdict.ts';
 
 export const STATES = ['leader', 'follower', 'waiting', 'draining', 'paused', 'unknown'] as const;
@@ -16,21 +21,36 @@ export interface Summary {
   /** The name on a live record that is not ours. */
   readonly otherHolder: string | null;
   readonly otherHolderAddress: string | null;
-  /** Both are set while leading, and while draining, when only holds are protected. */
+  /** The id and the proxy address on that record's stamp (rule 27). */
+  readonly otherHolderId: string | null;
+  readonly otherHolderProxy: string | null;
+  /** All three are set while leading, and while draining, when only holds are protected. */
   readonly token: bigint | null;
   readonly deadline: Instant | null;
+  /** For holds. It is later than `deadline` in a wind-down (rule 19). */
+  readonly heldUntil: Instant | null;
   readonly failure: Failure | null;
   /** Whether every lock has been read. */
   readonly informed: boolean;
+  /** Whether the spell of an earlier process in this pod may yet go on (rule 17). */
+  readonly resuming: boolean;
+  readonly fitness: Fitness | null;
+  readonly priority: number;
+  readonly nextInLine: boolean;
+  readonly frozen: boolean;
+  /** Whether this pod is on its way out. */
+  readonly leaving: boolean;
 }
 
-function duringSpell({ drain, holds }: Spell): [state: StateName, reason: string] {
-  if (drain === null) return ['leader', 'holding the lock'];
+function duringSpell({ drain, holds, windDownAt }: Spell): [state: StateName, reason: string] {
+  if (drain === null)
+    return ['leader', windDownAt === null ? 'holding the lock' : 'winding down for a planned move'];
   return ['draining', `handing over: waiting ${holds > 0 ? 'for holds to close' : 'out the release delay'}`];
 }
 
 function whyPaused(state: State, now: MonoMs): string | null {
   if (state.stoppingSince !== null) return 'stopping';
+  if (isBeingDeleted(state.pod)) return 'this pod is being deleted';
   if (state.paused) return 'paused by request';
   if (!state.appHealthy) return 'the app is not healthy';
   const coolingDown = now < state.cooldownUntil || (state.yielding?.cooldownMs ?? 0) > 0;
@@ -51,6 +71,8 @@ function outsideSpell(
   const failure = failureOf(state);
   if (failure !== null) return ['unknown', failure.message];
   if (state.locks.some(({ view }) => view === null)) return ['unknown', 'the lock has not been read yet'];
+  if (!mine && holder === null && isFrozen(state))
+    return ['follower', 'nobody holds the lock, and the election is frozen'];
   if (holder === me.identity) return ['follower', 'waiting out a record that bears this identity'];
   if (holder !== null) return ['follower', 'another candidate holds the lock'];
   if (!mine) return ['follower', 'nobody holds the lock'];
@@ -67,6 +89,20 @@ function failureOf(state: State): Failure | null {
   return null;
 }
 
+function isResuming({ pod, locks, spell, stoppingSince, lockError }: State): boolean {
+  if (
+    pod === null ||
+    pod.news === 'unknown' ||
+    isBeingDeleted(pod) ||
+    spell !== null ||
+    stoppingSince !== null
+  )
+    return false;
+  const unsettled = ({ view, predecessorId, tenure }: LockState): boolean =>
+    view === null || predecessorId !== null || (tenure?.resumedToken ?? null) !== null;
+  return lockError !== null || locks.some(unsettled);
+}
+
 export function summaryOf(me: Candidate, state: State, now: MonoMs): Summary {
   const { spell, locks } = state;
   const held = locks.find((lock) => heldByAnother(me, lock, now));
@@ -75,15 +111,25 @@ export function summaryOf(me: Candidate, state: State, now: MonoMs): Summary {
   const [name, reason] = spell === null ? outsideSpell(me, state, now, holder) : duringSpell(spell);
   // Programs compare holder with identity, so a stranger of our name is not named.
   const named = view !== null && holder !== me.identity;
+  const stamp = view && currentStamp(view);
   return {
     lock: locks.map((lock) => lock.name).join('') || 'auto',
     state: name,
     reason,
     otherHolder: named ? holder : null,
-    otherHolderAddress: named ? (currentStamp(view)?.address ?? null) : null,
+    otherHolderAddress: named ? (stamp?.address ?? null) : null,
+    otherHolderId: stamp?.id ?? null,
+    otherHolderProxy: stamp?.proxy ?? null,
     token: spell?.token ?? null,
-    deadline: spell?.deadline ?? null,
+    deadline: spell && shownDeadline(spell),
+    heldUntil: spell?.deadline ?? null,
     failure: failureOf(state),
     informed: locks.length > 0 && locks.every((lock) => lock.view !== null),
+    resuming: isResuming(state),
+    fitness: fitnessOf(state),
+    priority: preferenceOf(me, state).priority,
+    nextInLine: lastView({ state })?.next === me.id,
+    frozen: isFrozen(state),
+    leaving: state.stoppingSince !== null || isBeingDeleted(state.pod),
   };
 }

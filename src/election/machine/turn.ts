@@ -1,14 +1,17 @@
 // Small moves that every part of the machine shares.
 import type { MonoMs } from '../../clock.ts';
-import type { LockState, Notice, Turn } from './types.ts';
+import type { Stored } from '../../locks/lock.ts';
+import { isBeingDeleted } from './pod.ts';
+import type { LockState, Notice, State, Timings, Trouble, Turn } from './types.ts';
+import { storedView } from './verdict.ts';
 
 /** Asks the driver for a step at that time, unless it has passed. */
-export function wakeAt(turn: Turn, at: MonoMs): void {
+export function wakeAt(turn: Pick<Turn, 'now' | 'wakeAt'>, at: MonoMs): void {
   if (turn.now.mono < at && at < turn.wakeAt) turn.wakeAt = at;
 }
 
 /** Whether the time has come. If not, asks to be woken for it. */
-export function dueOrWake(turn: Turn, at: MonoMs): boolean {
+export function dueOrWake(turn: Pick<Turn, 'now' | 'wakeAt'>, at: MonoMs): boolean {
   wakeAt(turn, at);
   return turn.now.mono >= at;
 }
@@ -31,13 +34,15 @@ export function campaigning({ me, now, state }: Turn): boolean {
     state.lockError === null &&
     state.yielding === null &&
     state.appHealthy &&
+    state.pod?.news !== 'awaited' &&
+    !isBeingDeleted(state.pod) &&
     !state.paused &&
     now.mono >= state.cooldownUntil
   );
 }
 
 /** Doubles from 50 ms up to the cap, less up to a quarter at random, so that candidates do not retry in step. */
-export function backoffMs(turn: Turn, doublings: number, capMs: number): number {
+export function backoffMs(turn: Pick<Turn, 'me'>, doublings: number, capMs: number): number {
   return Math.min(capMs, 50 * 2 ** doublings) * (1 - turn.me.jitter / 4);
 }
 
@@ -45,4 +50,33 @@ export const STALE = { kind: 'stale' } as const;
 
 export function isStale({ freshness }: LockState): boolean {
   return freshness.kind === 'stale';
+}
+
+/** The lock that carries the notes. */
+export function lastView({ state }: Pick<Turn, 'state'>): Stored | null {
+  const last = state.locks.at(-1);
+  return last === undefined ? null : storedView(last);
+}
+
+export function isFrozen({ locks }: State): boolean {
+  return locks.some(({ view }) => view?.kind === 'stored' && view.frozen !== null);
+}
+
+/** Has the holder write at once, since its stamp has something new to say. */
+export function renewNow({ state }: Turn): void {
+  state.renewFrom = state.counter;
+}
+
+/** Rule 7: one request gets a third of the deadline, which leaves time to try again. */
+export function requestTimeoutMs({ renewDeadlineMs }: Pick<Timings, 'renewDeadlineMs'>): number {
+  return renewDeadlineMs / 3;
+}
+
+/**
+ * A time-out can mean a dead connection or a slow server. So in a run of them the tries get a third of the
+ * deadline, two thirds and all of it, in turn. Where the last answer was slow, each gets room for such an answer.
+ */
+export function timeoutMsFor(me: Timings, { attempts, failure }: Trouble, lastTookMs: number): number {
+  const thirds = 1 + (failure?.kind === 'timeout' ? attempts % 3 : 0);
+  return Math.min(me.renewDeadlineMs, Math.max(thirds * requestTimeoutMs(me), 1.5 * lastTookMs));
 }

@@ -10,6 +10,8 @@ import type {
   WriteOutcome,
 } from '../../locks/lock.ts';
 import type { Instant, MonoMs } from '../../clock.ts';
+import type { Bid, HistoryEntry, PodRef } from '../../locks/notes.ts';
+import type { Health, PodNews, PodReport, PodSettings } from './pod.ts';
 
 export interface Timings {
   readonly leaseDurationMs: number;
@@ -26,6 +28,9 @@ export interface Candidate extends Timings {
   readonly address: string | null;
   /** Random in [0, 1): spreads candidates out in time, and keeps the machine pure. */
   readonly jitter: number;
+  readonly priority?: number;
+  /** How long it must be fit, and outrank the holder, before it asks for the lead (rule 20). */
+  readonly preemptAfterMs?: number;
   /** An observer follows the lock for a person, and never writes. */
   readonly observer?: true;
 }
@@ -36,6 +41,8 @@ export type Tenure = {
   readonly firstCounter: number;
   /** When to stop trying to release through an API server that does not answer (rule 8). */
   readonly giveUpAt: MonoMs;
+  /** The token on the predecessor's stamp that the claim replaced, until a gate opens (rule 17). */
+  readonly resumedToken: bigint | null;
 } &
   /** The claim is sent, and not known to have landed. `waitMs` is the wait of rule 6 that would follow. */
   (
@@ -46,11 +53,10 @@ export type Tenure = {
   );
 
 export interface Write {
-  readonly counter: number;
   readonly sent: Instant;
   readonly record: LeaderRecord;
-  /** Only a write that was sent after the wait of rule 6 can keep a gate open. */
-  readonly afterWait: boolean;
+  /** One that says `waiting` cannot keep a gate open (rule 6). */
+  readonly stamp: Stamp;
 }
 
 /** A run of requests that did not succeed. Conflicts count, with no failure. */
@@ -85,11 +91,24 @@ export interface LockState {
   graceUntil: MonoMs;
   /** `stale`: the view may be wrong, so nothing is written until a read has been answered. */
   freshness: { readonly kind: 'stale' } | { readonly kind: 'read'; readonly sentAt: MonoMs };
+  /** The id of the dead process in our pod whose record this is (rule 17). */
+  predecessorId: string | null;
+  /** Since when a held lock may be taken early (rules 15 and 17). */
+  freeSince: MonoMs | null;
+  /** The fingerprint of a state that came back from a backup, while it stands. It vouches for nothing. */
+  restoredCopy: string | null;
+  /** Set from a rollback until the watch shows what the replies do. */
+  doubtedWatch: { readonly lastShown: bigint | null } | null;
+  /** These two are kept through a deletion of the lock. */
+  lastHolder: string | null;
+  history: readonly HistoryEntry[];
   tenure: Tenure | null;
   /** Our last acknowledged record, while no other holder can have led since. */
   lastWrite: (Write & { readonly version: bigint }) | null;
   reads: Trouble;
   writes: Trouble;
+  /** How long the last answer of each kind took. */
+  tookMs: Readonly<Record<'reads' | 'writes', number>>;
   retryAt: MonoMs;
   watch: Watch;
   /** What has been said once already. */
@@ -101,32 +120,72 @@ export interface Drain {
   readonly reason: HandoverReason;
   readonly releaseAt: MonoMs;
   readonly timeoutAt: MonoMs;
+  /** Whether the pod's stop may take the place of a release (rule 16). */
+  readonly mayLeave: boolean;
   readonly gates: 'shutting' | 'shut' | 'stuck';
 }
 
-/** Why a leader gives the lead up in good order (rule 8). */
-export type HandoverReason = 'stopped' | 'step-down' | 'app-unhealthy';
+export type MoveReason = 'transfer' | 'preemption' | 'app-down';
 
-/** Why a spell ended: a handover, renewals that failed, another's record, or a change in what `auto` holds. */
-export type EndCause = HandoverReason | 'lapsed' | 'lost' | 'locks-changed';
+/** Why a leader gives the lead up in good order (rule 8). */
+export type HandoverReason = 'stopped' | 'step-down' | 'app-unhealthy' | MoveReason;
+
+/** Why a spell ended: a handover, renewals that failed, another's record, a change in what `auto` holds, or `--force`. */
+export const END_CAUSES = [
+  'stopped',
+  'step-down',
+  'app-unhealthy',
+  'app-down',
+  'transfer',
+  'preemption',
+  'lapsed',
+  'lost',
+  'locks-changed',
+  'pod-deleted',
+] as const;
+export type EndCause = (typeof END_CAUSES)[number];
 
 /** An unbroken stretch of leadership, under one token. */
 export interface Spell {
   readonly token: bigint;
   readonly deadline: Instant;
+  /** In a planned move, the gates show no later time than this, and then shut (rule 19). */
+  readonly windDownAt: Instant | null;
   /** How many holds the app has open. A handover waits for them. */
   readonly holds: number;
   readonly drain: Drain | null;
 }
 
 /** The one request in flight. */
-export type Pending = { readonly lock: LockName } & (
-  | { readonly purpose: 'read'; readonly sentAt: MonoMs; readonly view: Snapshot | null }
+export type Pending = { readonly lock: LockName; readonly sentAt: MonoMs } & (
+  | { readonly purpose: 'read'; readonly view: Snapshot | null }
   | { readonly purpose: 'record'; readonly write: Write; readonly view: Snapshot }
-  | { readonly purpose: 'create' | 'release' | 'line-up'; readonly view: Snapshot }
+  | { readonly purpose: 'note'; readonly change: Change; readonly view: Snapshot }
+  | { readonly purpose: 'create' | 'release'; readonly view: Snapshot }
 );
 
-export interface State {
+/** A planned move, from the holder's side (rule 19). */
+export type Move = { readonly id: string; readonly reason: MoveReason } & (
+  | { readonly phase: 'proposed'; readonly answerBy: MonoMs }
+  /** `firm`: the app has been down for so long that its return does not call the move off. */
+  | { readonly phase: 'accepted'; readonly successor: Pick<Bid, 'id' | 'identity'>; readonly firm: boolean }
+);
+
+export interface HolderPod {
+  readonly ref: PodRef;
+  readonly watch: 'starting' | 'on' | 'off';
+  readonly report: PodReport | null;
+  /** The proof of rule 15, which no later report takes back. */
+  readonly stopped: boolean;
+}
+
+/** A write that changes no record, and how long to put it off so that candidates do not collide. */
+export interface Note {
+  readonly change: Change;
+  readonly delayMs: number;
+}
+
+export interface State extends Health {
   /** In writing order. The last one gives the token (rule 10). */
   locks: LockState[];
   /** Why no list of locks can be held, for a person (rule 11). */
@@ -140,12 +199,36 @@ export interface State {
   /** Nothing is released before this: the end of what earlier spells promised (rule 8). */
   promisedUntil: MonoMs;
   /** Set until every lock has been let go; the cool-down starts then. */
-  yielding: { readonly cooldownMs: number } | null;
+  yielding: { readonly reason: HandoverReason | null; readonly cooldownMs: number } | null;
   cooldownUntil: MonoMs;
   paused: boolean;
   appHealthy: boolean;
-  /** When we next try to take or leave the place of next in line. */
-  lineUpAt: MonoMs | null;
+  /** A round of writes is due unless the last began at this counter or later. */
+  renewFrom: number;
+  /** When the next note is due, and the earliest that one may be tried. */
+  noteAt: MonoMs | null;
+  noteRetryAt: MonoMs;
+
+  holderPod: HolderPod | null;
+  /** No offer of rule 15 before this, since a predecessor's promises were made without one. */
+  offerFrom: MonoMs;
+  downSince: MonoMs | null;
+
+  move: Move | null;
+  /** Since when we have been fit, and have outranked the holder whose record has this count (rule 20). */
+  challenge: { readonly transitions: number; readonly since: MonoMs } | null;
+  /** After a move that nobody acknowledged, the holder proposes no pre-emption before this. */
+  preemptibleAt: MonoMs;
+  /** The id of a mark that did not acknowledge a move, until it is cleared. */
+  dismissed: string | null;
+  seenTransfer: { readonly id: string; readonly expiresAt: MonoMs; readonly unanswered: boolean } | null;
+  /** A transfer that the app has asked for, until the request is on the lock. */
+  askedTransfer: { readonly id: string; readonly to: string | null } | null;
+
+  proxyAddress: string | null;
+  /** The proxy has clients, so a stopping sidecar must release, and follow the next leader (rule 27). */
+  hasClients: boolean;
+
   stoppingSince: MonoMs | null;
   finished: boolean;
 }
@@ -163,23 +246,42 @@ export type Event =
   | { readonly type: 'pause' }
   | { readonly type: 'resume' }
   | { readonly type: 'app-health'; readonly healthy: boolean }
+  | { readonly type: 'state-dir'; readonly writable: boolean }
+  | { readonly type: 'in-pod'; readonly settings: PodSettings }
+  | { readonly type: 'own-pod'; readonly news: PodNews }
+  /** About the pod with this UID. Null: it cannot be watched, or is not there. */
+  | { readonly type: 'holder-pod'; readonly uid: string; readonly report: PodReport | null }
+  | { readonly type: 'transfer'; readonly id: string; readonly to: string | null }
+  | { readonly type: 'proxy'; readonly address: string }
+  | { readonly type: 'clients'; readonly present: boolean }
   | { readonly type: 'stop'; readonly delayMs: number | null };
 
 /** Things worth telling an operator that the status does not show. */
 export type Notice = { readonly lock: LockName } & (
-  | { readonly kind: 'twin' | 'polling' | 'restoring' | 'released' }
-  | { readonly kind: 'garbage' | 'bad-watch'; readonly text: string }
+  | { readonly kind: 'twin' | 'polling' | 'restoring' | 'released' | 'rolled-back' | 'left-to-pod' }
+  | { readonly kind: 'garbage' | 'bad-duration' | 'bad-watch' | 'no-transfer'; readonly text: string }
+  | { readonly kind: 'winding-down'; readonly to: string; readonly reason: MoveReason }
+  | { readonly kind: 'move-called-off'; readonly to: string }
+  | { readonly kind: 'slow-writes'; readonly ms: number }
   | { readonly kind: 'long-duration'; readonly seconds: number }
   | { readonly kind: 'left-to-expire'; readonly cause: 'holds' | 'gate' | 'unreachable' | 'waiting' }
 );
 
 /** The caller owes one `reply` for each read, create and swap, and one `gates-shut` for each `shut-gates`. */
 export type Effect =
-  | { readonly type: 'read'; readonly lock: LockName }
-  | { readonly type: 'create'; readonly lock: LockName; readonly stamp: Stamp }
-  | { readonly type: 'swap'; readonly lock: LockName; readonly base: Stored; readonly change: Change }
+  | { readonly type: 'read'; readonly lock: LockName; readonly timeoutMs: number }
+  | { readonly type: 'create'; readonly lock: LockName; readonly stamp: Stamp; readonly timeoutMs: number }
+  | {
+      readonly type: 'swap';
+      readonly lock: LockName;
+      readonly base: Stored;
+      readonly change: Change;
+      readonly timeoutMs: number;
+    }
   /** Starts a watch, in place of any earlier one on that lock. */
   | { readonly type: 'watch'; readonly lock: LockName }
+  /** Starts a watch of the holder's pod, in place of any earlier one. */
+  | { readonly type: 'watch-pod'; readonly pod: PodRef | null }
   | { readonly type: 'shut-gates'; readonly token: bigint }
   | { readonly type: 'spell-ended'; readonly token: bigint; readonly cause: EndCause }
   | { readonly type: 'notice'; readonly notice: Notice };

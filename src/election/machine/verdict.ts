@@ -25,7 +25,7 @@ export function verdictOn(me: Candidate, lock: LockState): Verdict {
   const { view } = lock;
   if (view?.kind !== 'stored' || view.record === null) return 'unknown-past';
   if (view.record.holder !== '') return isMine(me, lock, view) ? 'mine' : 'held';
-  return isRelease(view) ? 'released' : 'unknown-past';
+  return isRelease(view) && lock.restoredCopy === null ? 'released' : 'unknown-past';
 }
 
 export function storedView({ view }: LockState): Stored | null {
@@ -40,6 +40,11 @@ export function expiresAt(me: Candidate, lock: LockState): MonoMs {
   return lock.changedAt + Math.max(recordMs, me.leaseDurationMs);
 }
 
+/** When a held lock may be claimed. */
+export function freeAt(me: Candidate, lock: LockState): MonoMs {
+  return Math.min(expiresAt(me, lock), lock.freeSince ?? Infinity);
+}
+
 export function heldByAnother(me: Candidate, lock: LockState, now: MonoMs): boolean {
-  return verdictOn(me, lock) === 'held' && now < expiresAt(me, lock);
+  return verdictOn(me, lock) === 'held' && now < freeAt(me, lock);
 }

@@ -26,7 +26,7 @@ export function tendWatch(turn: Turn, lock: LockState): void {
 export function expectFromWatch(turn: Turn, lock: LockState, snapshot: Snapshot): void {
   const { watch, view } = lock;
   const known = snapshot.kind === 'missing' ? view?.kind === 'missing' : snapshot.version === view?.version;
-  if (watch.kind === 'on' && watch.behindSince === null && !known) {
+  if (watch.kind === 'on' && watch.behindSince === null && lock.doubtedWatch === null && !known) {
     lock.watch = { ...watch, behindSince: turn.now.mono };
   }
 }

@@ -1,0 +1,84 @@
+// What this follower would say of itself, were it next in line (rules 18 to 20).
+import { currentStamp, type Stamp, type Stored } from '../../locks/lock.ts';
+import { type Bid, currentBid } from '../../locks/notes.ts';
+import { openTransfer } from '../../locks/transfer.ts';
+import { beganByTransfer, failedLeads } from './history.ts';
+import { crashMemoryMs, fitnessOf, reportOf } from './pod.ts';
+import { comparePreference, preferenceOf } from './rank.ts';
+import { campaigning, dueOrWake, isFrozen, lastView, wakeAt } from './turn.ts';
+import type { LockState, State, Turn } from './types.ts';
+
+/** A lead is short if it lasts less than this many times `--preempt-after`, or than a minute. */
+const SHORT_LEAD_FACTOR = 10;
+const SHORT_LEAD_MS = 60_000;
+
+/** The move that is under way. An operator's comes before the holder's own. */
+export function moveIdOf(view: Stored): string | null {
+  return openTransfer(view)?.id ?? currentStamp(view)?.move ?? null;
+}
+
+function outranksHolder({ me, state }: Turn, { id, format, priority = 0, preferred }: Stamp): boolean {
+  if (id === me.id || format === undefined) return false;
+  return comparePreference(preferenceOf(me, state), { priority, preferred: preferred ?? false }) > 0;
+}
+
+/** Keeps count of how long we have been both fit and preferred to this very holder. */
+export function timeChallenge(turn: Turn): void {
+  const { now, state } = turn;
+  const view = lastView(turn);
+  const stamp = view && currentStamp(view);
+  if (
+    stamp === null ||
+    !outranksHolder(turn, stamp) ||
+    !campaigning(turn) ||
+    (fitnessOf(state) ?? 'ready') !== 'ready'
+  ) {
+    state.challenge = null;
+  } else if (state.challenge?.transitions !== stamp.transitions) {
+    state.challenge = { transitions: stamp.transitions, since: now.mono };
+  }
+}
+
+function preempts(turn: Turn, lock: LockState, view: Stored): boolean {
+  const { identity, preemptAfterMs = Infinity } = turn.me;
+  const { challenge } = turn.state;
+  if (challenge === null || isFrozen(turn.state) || beganByTransfer(lock, view.record?.holder ?? ''))
+    return false;
+  const failures = failedLeads(lock, identity, Math.max(SHORT_LEAD_MS, SHORT_LEAD_FACTOR * preemptAfterMs));
+  const waitMs = failures === 0 ? preemptAfterMs : Math.max(1000, preemptAfterMs) * 2 ** failures;
+  return dueOrWake(turn, challenge.since + waitMs);
+}
+
+function hasNewerRevision({ pod, holderPod }: State): boolean {
+  const [ours, theirs] = [reportOf(pod), holderPod?.report];
+  if (!ours?.createdAt || !theirs?.createdAt) return false;
+  return ours.revision !== theirs.revision && ours.createdAt >= theirs.createdAt;
+}
+
+function acceptedMove({ me, state }: Turn, view: Stored): string | null {
+  if (fitnessOf(state) === 'down' || isFrozen(state)) return null;
+  const transfer = openTransfer(view);
+  const inLine = view.next === me.id;
+  if (transfer === null) return inLine ? moveIdOf(view) : null;
+  const addressed = transfer.to === null ? inLine || currentBid(view) === null : transfer.to === me.identity;
+  return addressed ? transfer.id : null;
+}
+
+export function ownBid(turn: Turn, lock: LockState, view: Stored): Bid {
+  const { me, now, state } = turn;
+  const { holderPod } = state;
+  const crashCountsMs = crashMemoryMs(state, now);
+  wakeAt(turn, now.mono + crashCountsMs);
+  return {
+    id: me.id,
+    identity: me.identity,
+    fitness: fitnessOf(state),
+    crashedLately: crashCountsMs > 0,
+    ...preferenceOf(me, state),
+    newerRevision: hasNewerRevision(state),
+    createdAt: reportOf(state.pod)?.createdAt ?? null,
+    watches: holderPod?.watch === 'on' ? holderPod.ref.uid : null,
+    preempts: preempts(turn, lock, view),
+    accepts: acceptedMove(turn, view),
+  };
+}

@@ -1,0 +1,29 @@
+// What we say of ourselves with each write.
+import type { Stamp } from '../../locks/lock.ts';
+import { mayOffer, reportOf } from './pod.ts';
+import { preferenceOf } from './rank.ts';
+import type { Turn } from './types.ts';
+
+const FORMAT = 2;
+
+/** `waiting`: the wait of rule 6 is still to be served on this lock. */
+export function nextStamp({ me, now, state }: Turn, transitions: number, waiting: boolean): Stamp {
+  const { spell, pod, move, proxyAddress } = state;
+  const { priority, preferred } = preferenceOf(me, state);
+  return {
+    id: me.id,
+    holder: me.identity,
+    transitions,
+    counter: state.counter++,
+    address: me.address,
+    format: FORMAT,
+    ...(spell !== null && spell.drain === null && { token: String(spell.token) }),
+    ...(waiting && { waiting }),
+    ...(pod !== null && reportOf(pod) !== null && { pod: pod.ref, listen: pod.listen }),
+    ...(!waiting && mayOffer(pod) && now.mono >= state.offerFrom && { freeOnceStopped: true }),
+    ...(priority !== 0 && { priority }),
+    ...(preferred && { preferred }),
+    ...(move !== null && { move: move.id }),
+    ...(proxyAddress !== null && { proxy: proxyAddress }),
+  };
+}

@@ -1,0 +1,123 @@
+// What leasehold writes on a lock beside the record, each in an annotation of its own. Only the stamp bears on
+// safety. The rest are on an election's last lock alone, and decide who tries, and when.
+
+export const FITNESSES = ['ready', 'running', 'down'] as const;
+export type Fitness = (typeof FITNESSES)[number];
+
+export interface PodRef {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+}
+
+/** Says which process wrote a record (rule 3). Version 1 has only the first five fields. */
+export interface Stamp {
+  readonly id: string;
+  readonly holder?: string;
+  readonly transitions: number;
+  readonly counter: number;
+  readonly address: string | null;
+  /** 2 or more: the holder takes part in planned moves. */
+  readonly format?: number;
+  /** Set if this was written inside that spell, with the gate open (rule 17). */
+  readonly token?: string;
+  /** The holder has yet to serve the wait of rule 6. */
+  readonly waiting?: true;
+  readonly pod?: PodRef;
+  /** The addresses that the holder's API has bound (rule 17). */
+  readonly listen?: string;
+  /** The offer of rule 15: once `pod` has stopped, the lock is free. */
+  readonly freeOnceStopped?: true;
+  readonly priority?: number;
+  readonly preferred?: true;
+  /** The id of a move that the holder proposes to the follower in line (rule 19). */
+  readonly move?: string;
+  /** Where the holder's proxy listens for the other sidecars (rule 27). */
+  readonly proxy?: string;
+}
+
+/** What the follower in line says of itself (rule 20). It counts only while `next` has its id. */
+export interface Bid {
+  readonly id: string;
+  readonly identity: string;
+  readonly fitness: Fitness | null;
+  readonly crashedLately: boolean;
+  readonly priority: number;
+  readonly preferred: boolean;
+  readonly newerRevision: boolean;
+  /** When its pod was made, in Unix milliseconds. */
+  readonly createdAt: number | null;
+  /** The UID of the holder's pod, while it is watching that pod (rule 16). */
+  readonly watches: string | null;
+  /** It has outranked the holder, and been fit, for long enough. */
+  readonly preempts: boolean;
+  /** The id of the move or transfer that it acknowledges (rule 19). */
+  readonly accepts: string | null;
+}
+
+/** `paused` and `down` come from the target. `no-answer` is the holder's word for silence. */
+export const REFUSALS = ['paused', 'down', 'no-answer'] as const;
+export type Refusal = (typeof REFUSALS)[number];
+
+/** An operator's request to move the lead (rule 20). Removing it calls the move off. */
+export interface Transfer {
+  readonly id: string;
+  /** The `id` and `transitions` of the stamp whose spell it ends. Under any other stamp it means nothing. */
+  readonly holderId: string;
+  readonly transitions: number;
+  /** An identity. Null leaves the choice to the order of candidates. */
+  readonly to: string | null;
+  /** Counted on the holder's clock, from when it first sees the request. Then the holder removes it. */
+  readonly timeoutMs: number;
+  readonly refused: Refusal | null;
+}
+
+/** Left with a release, for the next holder's entry in the history. */
+export interface Handover {
+  readonly from: string;
+  /** The released record's count. Under any other record the note means nothing. */
+  readonly transitions: number;
+  readonly reason: string;
+  /** The follower that gets a retry period to claim (rule 19). */
+  readonly successor: Pick<Bid, 'id' | 'identity'> | null;
+}
+
+export interface HistoryEntry {
+  readonly from: string | null;
+  readonly to: string;
+  /** RFC 3339, by the clock of `to`. */
+  readonly at: string;
+  readonly reason: string;
+  /** The successor of a planned move, if it did not claim. */
+  readonly missed?: string;
+}
+
+export const HISTORY_LENGTH = 10;
+
+export interface Notes {
+  readonly stamp: Stamp | null;
+  /** The id of the follower that is next in line (rule 14). */
+  readonly next: string | null;
+  readonly bid: Bid | null;
+  readonly transfer: Transfer | null;
+  readonly handover: Handover | null;
+  /** Any text freezes the election (rule 21). The command writes the time. */
+  readonly frozen: string | null;
+  /** Oldest first. */
+  readonly history: readonly HistoryEntry[] | null;
+}
+
+export const NO_NOTES: Notes = {
+  stamp: null,
+  next: null,
+  bid: null,
+  transfer: null,
+  handover: null,
+  frozen: null,
+  history: null,
+};
+
+/** Older sidecars change `next` alone, and leave a bid behind. */
+export function currentBid({ next, bid }: Notes): Bid | null {
+  return bid !== null && bid.id === next ? bid : null;
+}

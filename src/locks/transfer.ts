@@ -1,0 +1,45 @@
+// When a transfer can be asked for, and when a request for one counts (rule 20).
+import { quote } from '../errors.ts';
+import { currentStamp, type Snapshot, type Stored } from './lock.ts';
+import type { Refusal, Transfer } from './notes.ts';
+
+/** Long enough for a wind-down and for holds, at the default timings. */
+export const TRANSFER_TIMEOUT_MS = 60_000;
+
+/** The request on this lock, if it names the present spell and has not been refused. */
+export function openTransfer(view: Stored): Transfer | null {
+  const { transfer } = view;
+  if (transfer === null || transfer.refused !== null) return null;
+  const stamp = currentStamp(view);
+  return stamp?.id === transfer.holderId && stamp.transitions === transfer.transitions ? transfer : null;
+}
+
+/** The request to write, or why there can be none. */
+export function newTransfer(
+  view: Snapshot | null,
+  request: Pick<Transfer, 'id' | 'to' | 'timeoutMs'>,
+): Transfer | { readonly problem: string } {
+  if (view?.kind !== 'stored' || !view.record?.holder) return { problem: 'nobody holds the lock' };
+  if (view.frozen !== null) return { problem: 'the election is frozen: run leasehold unfreeze first' };
+  const stamp = currentStamp(view);
+  if (stamp?.format === undefined) {
+    const kind = stamp === null ? 'another elector' : 'an older sidecar';
+    return { problem: `the holder ${quote(view.record.holder)} is ${kind}, which cannot transfer the lead` };
+  }
+  if (openTransfer(view) !== null) return { problem: 'another transfer is under way' };
+  return { ...request, holderId: stamp.id, transitions: stamp.transitions, refused: null };
+}
+
+export function describeRefusal(to: string | null, refusal: Refusal): string {
+  const target = to === null ? 'the best follower' : quote(to);
+  switch (refusal) {
+    case 'paused':
+      return `${target} is paused: it is stopping, cooling down, unhealthy or paused by request`;
+    case 'down':
+      return `${target} is down: its app is not running, or its state folder cannot be written`;
+    case 'no-answer':
+      return to === null
+        ? 'no follower answered: there is none, or they are paused, cut off or older sidecars'
+        : `${target} did not answer: it is absent, cut off or an older sidecar`;
+  }
+}
