@@ -58,8 +58,8 @@ export function parseStamp(text: string): Stamp | null {
   };
 }
 
-export function formatStamp(stamp: Stamp): string {
-  return JSON.stringify({ ...stamp, address: stamp.address ?? undefined });
+export function formatStamp({ id, holder, transitions, counter, address, ...later }: Stamp): string {
+  return JSON.stringify({ id, holder, transitions, counter, address: address ?? undefined, ...later });
 }
 
 function parseBid(fields: JsonObject): Bid | null {

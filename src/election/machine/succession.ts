@@ -60,8 +60,9 @@ export function deferenceMs(turn: Turn): number {
   return reservedMs + spreadMs + unfitDelayMs(turn);
 }
 
-function sameBid(a: Bid, b: Bid | null): boolean {
-  return JSON.stringify(a) === JSON.stringify(b);
+function saysTheSame(ours: Bid, stored: Bid): boolean {
+  const theirs = new Map(Object.entries({ ...stored, id: ours.id, identity: ours.identity }));
+  return Object.entries(ours).every(([field, value]) => theirs.get(field) === value);
 }
 
 /** Takes the place if it is vacant or a worse candidate has it, keeps our bid true, and leaves when not campaigning. */
@@ -74,8 +75,9 @@ export function lineUp(turn: Turn, lock: LockState, view: Stored): Note | null {
 
   const bid = ownBid(turn, lock, view);
   const change = { next: me.id, bid };
-  if (inLine) return sameBid(bid, view.bid) ? null : { change, delayMs: 0 };
-  if (view.next !== null && !outranks(bid, currentBid(view) ?? SILENT_BID, moveIdOf(view))) return null;
+  const present = currentBid(view) ?? SILENT_BID;
+  if (inLine) return saysTheSame(bid, present) ? null : { change, delayMs: 0 };
+  if (view.next !== null && !outranks(bid, present, moveIdOf(view))) return null;
 
   const watching = lock.watch.kind === 'on' && lock.watch.refusals === 0;
   if (bid.accepts === null && (!watching || state.holderPod?.watch === 'starting')) return null;
