@@ -4,3 +4,4 @@ import './suites/helm.ts';
 import './suites/kustomize.ts';
 import './suites/inject.ts';
 import './suites/faults.ts';
+import './suites/scratch.ts';

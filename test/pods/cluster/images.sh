@@ -30,9 +30,10 @@ make_idle() {
   buildah config --entrypoint '["sh", "-c", "trap exit TERM; sleep 1000000 & wait"]' "$work"
 }
 
-# An image with one program, and no shell.
-add_awk() {
+# An image with two programs, and no shell.
+add_programs() {
   install -D /bin/busybox "$root/usr/bin/awk"
+  ln -s awk "$root/usr/bin/tail"
 }
 
 # Stands in for the official Node image: the same paths, and the same habit of running `node` by default.
@@ -60,7 +61,7 @@ NPMRC
 }
 
 derive scratch busybox add_busybox
-derive scratch awk add_awk
+derive scratch no-shell add_programs
 derive localhost/busybox:test pause make_idle
 derive localhost/busybox:test node add_node
 
@@ -70,7 +71,7 @@ buildah build --isolation chroot --network host --pull-never \
   --tag localhost/leasehold:test "$context"
 
 mkdir -p "$out"
-for name in awk busybox pause leasehold; do
+for name in busybox no-shell pause leasehold; do
   buildah push --quiet "localhost/$name:test" "docker-archive:$out/$name.tar:localhost/$name:test"
 done
 for name in node leasehold; do
