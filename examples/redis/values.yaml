@@ -1,0 +1,30 @@
+# A Redis primary and two replicas. See docs/unchanged-apps.md, which also says what this can lose.
+advertisePort: 6379
+
+leaderService:
+  enabled: true
+  ports:
+    - { name: redis, port: 6379, targetPort: redis }
+
+app:
+  image: redis:7
+  # There is no password: any pod that can reach this one can read and write.
+  command: [sh, /scripts/start.sh, --dir, /data, --protected-mode, 'no']
+  ports:
+    - { name: redis, containerPort: 6379 }
+  # A new pod has no data. It stays unready, and so behind the others in the election, until it has a copy.
+  startupProbe:
+    exec:
+      command: [sh, -c, 'redis-cli INFO replication | grep -Eq "^(role:master|master_link_status:up)"']
+    periodSeconds: 1
+    failureThreshold: 600
+  securityContext:
+    runAsUser: 999
+  volumeMounts:
+    - { name: scripts, mountPath: /scripts }
+    - { name: data, mountPath: /data }
+
+deployment:
+  volumes:
+    - { name: scripts, configMap: { name: redis-scripts } }
+    - { name: data, emptyDir: {} }

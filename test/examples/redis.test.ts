@@ -1,0 +1,99 @@
+// examples/redis on real Redis servers and real sidecars.
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { test } from '../harness/fixtures.ts';
+import { elected, freePort, output, ROOT, tempDir, until, type Sandbox } from '../harness/index.ts';
+import { podTools } from '../pods/tools.ts';
+import { example, need } from './tools.ts';
+
+const redisCli = async (port: number, ...command: string[]) =>
+  (await output(need('redis-cli', 'redis-server'), ['-p', String(port), ...command])).trim();
+
+async function startPod(sandbox: Sandbox, identity: string) {
+  const port = await freePort();
+  const flags = { 'advertise-address': `127.0.0.1:${port}` };
+  const sidecar = await sandbox.sidecar(identity, { stateDir: true, flags });
+  await until(() => sidecar.file('on-change'), 'the script');
+  const env = { PATH: process.env.PATH, STATE_DIR: sidecar.stateDir, REDIS_PORT: String(port) };
+  const options = ['--bind', '127.0.0.1', '--dir', tempDir(), '--repl-diskless-sync-delay', '0'];
+  const startRedis = () =>
+    sandbox.scope.spawn('sh', [example('redis/start.sh'), ...options], { env, name: `redis ${identity}` });
+  const redis = (...command: string[]) => redisCli(port, ...command);
+  return { sidecar, port, redis, startRedis, container: startRedis() };
+}
+
+type Pod = Awaited<ReturnType<typeof startPod>>;
+
+/** Waits until the leader's Redis is the primary, and the others are in step with it. */
+async function primaryOf(pods: Pod[]): Promise<Pod> {
+  const { leader } = await elected(pods.map(({ sidecar }) => sidecar));
+  const primary = pods.find(({ sidecar }) => sidecar === leader)!;
+  for (const pod of pods) {
+    const role = pod === primary ? 'master' : `slave\n127.0.0.1\n${primary.port}\nconnected`;
+    await until(async () => (await pod.redis('ROLE')).startsWith(role), `Redis to be ${role}`, {
+      everyMs: 100,
+    });
+  }
+  return primary;
+}
+
+async function threePods(sandbox: Sandbox) {
+  await sandbox.seedReleased();
+  const pods = await Promise.all(['a', 'b', 'c'].map((identity) => startPod(sandbox, identity)));
+  const first = await primaryOf(pods);
+  const others = pods.filter((pod) => pod !== first);
+  expect(await first.redis('SET', 'order', '1')).toBe('OK');
+  for (const { redis } of others) await until(async () => (await redis('GET', 'order')) === '1', 'the copy');
+  return { pods, first, others };
+}
+
+test.concurrent('the primary follows the lead, and keeps its data', async ({ sandbox }) => {
+  const { pods, first, others } = await threePods(sandbox);
+  expect(await others[0].redis('SET', 'order', '2')).toMatch(/^READONLY/);
+
+  await first.sidecar.post('/v1/step-down');
+  await primaryOf(others);
+  const second = await primaryOf(pods);
+  expect(second).not.toBe(first);
+  expect(await second.redis('INCR', 'order')).toBe('2');
+  await until(async () => (await first.redis('GET', 'order')) === '2', 'the old primary to follow');
+});
+
+test.concurrent('a primary whose sidecar is dead stops taking writes', async ({ sandbox }) => {
+  const { first, others } = await threePods(sandbox);
+  await first.sidecar.kill();
+  await until(async () => (await first.redis('SET', 'late', '1')).startsWith('READONLY'), 'a refusal', {
+    everyMs: 100,
+  });
+  expect(await (await primaryOf(others)).redis('GET', 'order')).toBe('1');
+});
+
+test.concurrent('a primary that restarts is the primary again, with its data', async ({ sandbox }) => {
+  const { pods, first } = await threePods(sandbox);
+  await first.container.kill();
+  first.startRedis();
+  expect(await (await primaryOf(pods)).redis('GET', 'order')).toBe('1');
+});
+
+test.concurrent('the values make pods that run those scripts', async ({ sandbox }) => {
+  const values = [
+    '--values',
+    example('redis/values.yaml'),
+    '--set',
+    'image.repository=example.com/leasehold',
+  ];
+  const helm = join(await podTools(), 'helm');
+  const input = await output(helm, [
+    'template',
+    'redis',
+    join(ROOT, 'charts/leasehold'),
+    ...values,
+    '-n',
+    sandbox.namespace,
+  ]);
+  await sandbox.kubectl(['apply', '--filename', '-'], { input });
+  const { spec } = JSON.parse(await sandbox.kubectl(['get', 'deployment/redis', '--output', 'json']));
+  const [app] = spec.template.spec.containers;
+  expect(app.command).toContain('/scripts/start.sh');
+  expect(app.volumeMounts.map(({ mountPath }) => mountPath)).toEqual(['/run/leasehold', '/scripts', '/data']);
+});
