@@ -235,3 +235,33 @@ tests:
       - series: leasehold_api_requests_total{namespace="shop", election="e", instance="b", verb="watch", code="403"}
         values: 0+1x40
     promql_expr_test: *silent
+
+  - name: the leader's app is in a crash loop, and so is a follower's in another namespace
+    interval: 15s
+    input_series:
+      - &a-leads
+        series: leasehold_state{namespace="shop", election="e", instance="a", state="leader"}
+        values: 1x40
+      - series: &a-down leasehold_fitness{namespace="shop", election="e", instance="a", fitness="down"}
+        values: 1x3 0 1x3 0 1x7 0x22
+      - series: leasehold_state{namespace="staging", election="e", instance="b", state="leader"}
+        values: 1x40
+      - series: leasehold_fitness{namespace="staging", election="e", instance="c", fitness="down"}
+        values: 1x40
+    alert_rule_test:
+      - alertname: LeaseholdLeaderDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, namespace: shop, election: e }
+            exp_annotations:
+              summary: The app is down in the pod that leads shop/e.
+              description: No healthier pod is there to take over. Describe the pods to see why their app does not run.
+      - { alertname: LeaseholdLeaderDown, eval_time: 7m, exp_alerts: [] }
+
+  - name: the leader's app restarts once
+    interval: 15s
+    input_series:
+      - *a-leads
+      - { series: *a, values: 1x40 }
+      - { series: *a-down, values: 0x3 1x2 0x33 }
+    promql_expr_test: *silent

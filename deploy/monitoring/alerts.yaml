@@ -71,3 +71,17 @@ groups:
         annotations:
           summary: '{{ or $labels.pod $labels.instance }} has trouble renewing or claiming {{ $labels.namespace }}/{{ $labels.election }}.'
           description: '{{ $value | humanizePercentage }} of its reads and writes of the lock fail. Its log names the cause.'
+
+      # An app in a crash loop is up for a moment now and then, which must not start the wait anew.
+      - alert: LeaseholdLeaderDown
+        expr: |
+          group by (cluster, namespace, election) (
+            max_over_time(leasehold_fitness{fitness="down"}[90s]) == 1
+            and on (cluster, namespace, election, instance) leasehold_state{state="leader"} == 1
+          )
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: The app is down in the pod that leads {{ $labels.namespace }}/{{ $labels.election }}.
+          description: No healthier pod is there to take over. Describe the pods to see why their app does not run.

@@ -37,7 +37,7 @@ test('the alerts pass their rule tests', async () => {
   expect(report).toContain('SUCCESS');
 });
 
-describe('a real Prometheus, scraping five elections of one name', () => {
+describe('a real Prometheus, scraping several elections of one name', () => {
   const scope = new Scope();
   let namespaces: Record<string, Sidecar[]>;
   let query: Awaited<ReturnType<typeof startPrometheus>>;
@@ -54,19 +54,41 @@ describe('a real Prometheus, scraping five elections of one name', () => {
     return pods;
   }
 
+  /** One pod, whose status is the kubelet's for an app in a crash loop. */
+  async function crashLoop() {
+    const sandbox = await Sandbox.open(scope, sharedCluster());
+    const readPods = { apiGroups: [''], resources: ['pods'], verbs: ['get', 'list', 'watch'] };
+    await sandbox.account.setRules([...lockRules(sandbox.election), readPods]);
+    const pods = `/api/v1/namespaces/${sandbox.namespace}/pods`;
+    const app = { name: 'app', image: 'orders:1' };
+    const { metadata } = await sandbox.cluster.post(pods, {
+      metadata: { name: 'pod-0' },
+      spec: { containers: [app] },
+    });
+    const state = { waiting: { reason: 'CrashLoopBackOff' } };
+    const status = { phase: 'Running', containerStatuses: [{ ...app, restartCount: 5, state }] };
+    await sandbox.cluster.patch(`${pods}/pod-0/status`, { status });
+    const flags = { 'pod-uid': metadata.uid, 'new-lock-wait': '0s' };
+    const pod = await sandbox.sidecar('pod-0', { timings, flags });
+    await pod.untilLeader();
+    return [pod];
+  }
+
   const allow = (verbs?: string[]) => (sandbox: Sandbox) =>
     sandbox.account.setRules(lockRules(sandbox.election, ['leases'], verbs));
 
   beforeAll(async () => {
-    const [healthy, paused, split, flapping, refused] = await Promise.all([
+    const starting = {
       // Its looks for a legacy lock get 403, which is no failed renewal.
-      election(['auto', 'auto'], allow()),
-      election(['leases'], (_, [pod]) => pod.post('/v1/step-down?delay=0s&cooldown=1h')),
-      election(['leases', 'configmaps']),
-      election(['leases']),
-      election(['leases'], allow(['get', 'list', 'watch'])),
-    ]);
-    namespaces = { healthy, paused, split, flapping, refused };
+      healthy: election(['auto', 'auto'], allow()),
+      paused: election(['leases'], (_, [pod]) => pod.post('/v1/step-down?delay=0s&cooldown=1h')),
+      split: election(['leases', 'configmaps']),
+      flapping: election(['leases']),
+      refused: election(['leases'], allow(['get', 'list', 'watch'])),
+      crashing: crashLoop(),
+    };
+    const started = Object.entries(starting).map(async ([name, pods]) => [name, await pods]);
+    namespaces = Object.fromEntries(await Promise.all(started));
     query = await startPrometheus(scope, namespaces, rules);
   });
   afterAll(() => scope.close());
@@ -85,6 +107,7 @@ describe('a real Prometheus, scraping five elections of one name', () => {
       'LeaseholdTwoLeaders in split',
       'LeaseholdFlapping in flapping',
       'LeaseholdRenewalsFailing in refused',
+      'LeaseholdLeaderDown in crashing',
     ];
     const allFired = async () => {
       await namespaces.flapping[0].post('/v1/step-down?delay=0s&cooldown=0s');
