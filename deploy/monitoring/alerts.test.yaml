@@ -265,3 +265,23 @@ tests:
       - { series: *a, values: 1x40 }
       - { series: *a-down, values: 0x3 1x2 0x33 }
     promql_expr_test: *silent
+
+  - name: a freeze that is forgotten, through a rolling update, and one that is lifted in time
+    interval: 1m
+    input_series:
+      - series: leasehold_frozen{namespace="shop", election="e", instance="a"}
+        values: 1x15 stale
+      - series: leasehold_frozen{namespace="shop", election="e", instance="b"}
+        values: _x14 1x20 0x5
+      - series: leasehold_frozen{namespace="staging", election="e", instance="c"}
+        values: 1x25 0x15
+    alert_rule_test:
+      - { alertname: LeaseholdFrozen, eval_time: 29m, exp_alerts: [] }
+      - alertname: LeaseholdFrozen
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: shop, election: e }
+            exp_annotations:
+              summary: shop/e has been frozen for 30 minutes.
+              description: If its leader stops, nobody takes over. Run leasehold unfreeze once the maintenance is done.
+      - { alertname: LeaseholdFrozen, eval_time: 36m, exp_alerts: [] }

@@ -85,3 +85,13 @@ groups:
         annotations:
           summary: The app is down in the pod that leads {{ $labels.namespace }}/{{ $labels.election }}.
           description: No healthier pod is there to take over. Describe the pods to see why their app does not run.
+
+      - alert: LeaseholdFrozen
+        expr: |
+          group by (cluster, namespace, election) (leasehold_frozen == 1)
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.namespace }}/{{ $labels.election }} has been frozen for 30 minutes.'
+          description: If its leader stops, nobody takes over. Run leasehold unfreeze once the maintenance is done.

@@ -86,6 +86,9 @@ describe('a real Prometheus, scraping several elections of one name', () => {
       flapping: election(['leases']),
       refused: election(['leases'], allow(['get', 'list', 'watch'])),
       crashing: crashLoop(),
+      frozen: election(['leases'], (sandbox) =>
+        sandbox.kubectl(['annotate', 'lease', sandbox.election, 'leasehold.dev/frozen=maintenance']),
+      ),
     };
     const started = Object.entries(starting).map(async ([name, pods]) => [name, await pods]);
     namespaces = Object.fromEntries(await Promise.all(started));
@@ -108,6 +111,7 @@ describe('a real Prometheus, scraping several elections of one name', () => {
       'LeaseholdFlapping in flapping',
       'LeaseholdRenewalsFailing in refused',
       'LeaseholdLeaderDown in crashing',
+      'LeaseholdFrozen in frozen',
     ];
     const allFired = async () => {
       await namespaces.flapping[0].post('/v1/step-down?delay=0s&cooldown=0s');
@@ -143,7 +147,7 @@ describe('a real Prometheus, scraping several elections of one name', () => {
   // An alert can fire with a misspelt name on the right of an `unless`.
   test.for(alerts)('every selector in $alert names real series', async ({ expr }) => {
     const selectors = expr.match(/\b[a-z]+(?:_[a-z]+)+\b(?!\()(?:\{.*?\})?/g);
-    expect(selectors.length).toBeGreaterThan(1);
+    expect(selectors).not.toBeNull();
     for (const selector of selectors) await untilData(selector);
   });
 
