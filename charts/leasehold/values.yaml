@@ -13,6 +13,7 @@ election: ''
 
 # auto, leases, configmaps, endpoints, configmapsleases or endpointsleases. The Role follows it.
 # auto holds the Lease, and any ConfigMap or Endpoints lock of the same name. leases needs the least access.
+# auto does not guarantee a migration: a follower misses a legacy lock that appears after it has started.
 lock: auto
 # Labels and annotations that the sidecar puts on the lock. Never give it a label by which a GitOps tool tracks
 # its objects, such as app.kubernetes.io/instance: the tool would delete the lock.

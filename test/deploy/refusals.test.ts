@@ -6,6 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { readConfig } from '../../src/cli/config.ts';
 import { Settings } from '../../src/cli/flags.ts';
 import { sharedCluster } from '../harness/fixtures.ts';
+import { LEADER_ANNOTATION } from '../harness/index.ts';
 import { CHART } from '../pods/tools.ts';
 import { chartWithout, render, WITH_POLICIES } from './helm.ts';
 import { environment } from './kustomize.ts';
@@ -162,6 +163,13 @@ describe('agrees with the sidecar on', () => {
     [{ appHealth: 'http://localhost:65535/a:70000' }, { appHealth: 'http://localhost:65536/' }],
     [{ sidecar: { listen: ':65535' } }, { sidecar: { listen: ':65536' } }],
     [socket(103), socket(104)],
+    [{ lockLabels: { 'leasehold.dev/team': '' } }, { lockAnnotations: { 'leasehold.dev/team': '' } }],
+    [{ lockAnnotations: { leader: 'a=b' } }, { lockAnnotations: { [LEADER_ANNOTATION]: 'a' } }],
+    [{ lockAnnotations: { owners: 'a b' } }, { lockAnnotations: { owners: 'a,b' } }],
+    [{ priority: 2 ** 31 - 1 }, { priority: 2 ** 31 }],
+    [{ preemptAfter: 'never' }, { preemptAfter: '25h' }],
+    [{ prefer: 'zone=' }, { prefer: 'zone' }],
+    [{ protectLeader: true }, { protectLeader: true, sidecar: { watchPods: false } }],
   ])('%j, but not %j', async ([works, fails]) => {
     expect(start(await render(works)).subject.election).toBe('orders-leader');
     const forced = await render(fails, unchecked);

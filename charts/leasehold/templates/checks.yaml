@@ -41,6 +41,9 @@
 {{- fail (printf "sidecar.listen (%s) needs a port up to 65535." $sidecar.listen) }}
 {{- end }}
 {{- range $key, $value := $values.lockAnnotations }}
+{{- if or (hasPrefix "leasehold.dev/" $key) (eq $key "control-plane.alpha.kubernetes.io/leader") }}
+{{- fail (printf "lockAnnotations: the key %s is leasehold's own, so choose another." $key) }}
+{{- end }}
 {{- if or (contains "," $value) (regexMatch `\$\([A-Za-z_][\w.-]*\)` $value) }}
 {{- fail (printf "lockAnnotations: the value of %s must hold no comma and no $(NAME), because the sidecar gets them all in one variable." $key) }}
 {{- end }}
