@@ -86,6 +86,7 @@ function bind(handler: RequestListener, where: ListenOptions): Promise<Server> {
   server.maxConnections = limits.connections + SPARE_CONNECTIONS;
   server.on('clientError', refuseMalformed);
   server.on('connection', (socket) => {
+    pipelining.add(socket);
     if (++connections > limits.connections) surplus.add(socket);
     socket.on('close', () => connections--);
   });

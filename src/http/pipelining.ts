@@ -1,14 +1,17 @@
 // Requests that a client sends before it has read the last answer. Node parses all that have arrived, on every
-// connection, before any timer runs. To answer them as they come would keep a renewal waiting.
+// connection, before any timer runs. So both reading and answering them go in turns, or a renewal would wait.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { limits } from '../limits.ts';
 
 /** How many are answered before timers and other connections get their turn. */
 const ANSWERS_PER_TURN = 64;
+/** Past this many in one turn, no connection is read until it is its turn again. */
+const READS_PER_TURN = 128;
+const RESUMES_PER_TURN = 4;
 /** About what Node keeps for a request, besides its text. */
 const REQUEST_BYTES = 2048;
-/** For the waiting requests of all connections to one address. */
+/** For all connections to one address. Only clients that do not take their answers can reach it. */
 const BACKLOG_BYTES = 16 * 1024 * 1024;
 
 interface Backlog {
@@ -25,11 +28,23 @@ export class Pipelining {
   readonly #backlogs = new WeakMap<Socket, Backlog>();
   readonly #ready: (() => void)[] = [];
   #bytes = 0;
-  #answeredThisTurn = 0;
+  readonly #sockets = new Set<Socket>();
+  /** In the order in which they are read again. */
+  readonly #paused = new Set<Socket>();
+  #turn: { read: number; answered: number } | null = null;
+
+  add(socket: Socket): void {
+    this.#sockets.add(socket);
+    socket.once('close', () => {
+      this.#sockets.delete(socket);
+      this.#paused.delete(socket);
+    });
+  }
 
   /** Calls `answer` once the earlier answers on the connection are written. Past a limit, closes the connection. */
   defer(request: IncomingMessage, response: ServerResponse, answer: () => void): void {
     const { socket } = request;
+    if (++this.#thisTurn().read === READS_PER_TURN) this.#pauseAll();
     if (socket.destroyed) return;
     const backlog = this.#backlogOf(socket);
     const bytes = bytesOf(request);
@@ -62,15 +77,26 @@ export class Pipelining {
     this.#bytes += bytes;
   }
 
+  #pauseAll(): void {
+    for (const socket of this.#sockets) this.#paused.add(socket.pause());
+  }
+
   #answerSome(): void {
-    while (this.#ready.length > 0 && this.#answeredThisTurn < ANSWERS_PER_TURN) {
-      if (this.#answeredThisTurn++ === 0) setImmediate(() => this.#nextTurn());
-      this.#ready.shift()?.();
-    }
+    while (this.#ready.length > 0 && this.#thisTurn().answered++ < ANSWERS_PER_TURN) this.#ready.shift()?.();
+  }
+
+  #thisTurn(): { read: number; answered: number } {
+    if (this.#turn === null) setImmediate(() => this.#nextTurn());
+    return (this.#turn ??= { read: 0, answered: 0 });
   }
 
   #nextTurn(): void {
-    this.#answeredThisTurn = 0;
+    const hadRoom = (this.#turn?.answered ?? 0) < ANSWERS_PER_TURN;
+    this.#turn = null;
     this.#answerSome();
+    if (this.#paused.size === 0) return;
+    this.#thisTurn();
+    if (!hadRoom) return;
+    for (const socket of [...this.#paused].slice(0, RESUMES_PER_TURN)) this.#paused.delete(socket.resume());
   }
 }

@@ -209,6 +209,18 @@ test.concurrent('HEAD gets the status and headers of GET, and keeps no stream op
 });
 
 describe.concurrent('GET /metrics', () => {
+  test('counts the lookups of --lock auto, apart from the reads of a held lock', async ({ sandbox }) => {
+    await sandbox.seedReleased();
+    await sandbox.account.setRules(lockRules(sandbox.election, ['leases']));
+    const a = await sandbox.sidecar('a', { timings: STEADY_TIMINGS });
+    await a.untilLeader();
+    const metrics = await a.metrics();
+    const count = (verb: string, code: string) => metrics.sum('leasehold_api_requests_total', { verb, code });
+    expect(count('discover', '200')).toBeGreaterThanOrEqual(2);
+    expect(count('discover', '403')).toBeGreaterThanOrEqual(2);
+    expect(count('get', '403')).toBe(0);
+  });
+
   test('does not count the time between two samples as lag', async () => {
     const lag = async () => (await follower.metrics()).value('nodejs_eventloop_lag_min_seconds');
     await until(async () => [await lag()].some((s) => s > 0 && s < 0.5), 'a small lag', { everyMs: 500 });
