@@ -76,6 +76,24 @@ function addLockCommands(add: AddCommand): void {
     .setOptionValue('election', 'any')
     .option('-A, --all-namespaces', 'look in every namespace')
     .option('--json', 'print JSON');
+  addFlags(
+    add('transfer', 'move the lead, and wait until the new leader has it', async (settings) =>
+      (await import('./steer.ts')).transfer(settings),
+    ),
+    {
+      ...ONE_ELECTION,
+      to: { value: 'identity', help: 'who is to lead (default: the follower that is next in line)' },
+      timeout: { value: 'duration', help: 'when to call the move off (default: 1m)' },
+    },
+  );
+  for (const [name, summary] of [
+    ['freeze', 'let no other sidecar take the lock'],
+    ['unfreeze', 'end a freeze'],
+  ] as const) {
+    const action: Action = async (settings) =>
+      (await import('./steer.ts')).freeze(settings, name === 'freeze');
+    addFlags(add(name, summary, action), ONE_ELECTION);
+  }
   sidecarFlags(
     add('doctor', "check connection, permissions, timings and locks for run's flags", async (settings) =>
       (await import('./doctor.ts')).doctor(settings),

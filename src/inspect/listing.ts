@@ -1,12 +1,15 @@
 // What `leasehold list` says. It has had one look at each lock, so it cannot know that a holder is alive.
 import type { Place } from '../locks/kinds.ts';
-import { type LockReport, lockReport } from './report.ts';
+import { type LockReport, lockReport, type Report, steeringOf } from './report.ts';
 import type { Found } from './scan.ts';
 import { holderOf, looksOverdue, type Sighting, storedOf, unseen } from './sighting.ts';
 import { age, shown, table } from './text.ts';
 
 export interface Listed
-  extends Place, Pick<LockReport, 'holder' | 'holderAddress' | 'since' | 'transitions' | 'elector'> {
+  extends
+    Place,
+    Pick<Report, 'next' | 'frozen'>,
+    Pick<LockReport, 'holder' | 'holderAddress' | 'since' | 'transitions' | 'elector'> {
   /** `overdue` goes by the holder's clock. `disputed`: two locks of this name have different holders, neither overdue. */
   readonly state: 'held' | 'overdue' | 'disputed' | 'free';
   readonly lock: string;
@@ -33,7 +36,23 @@ function listed({ election, namespace }: Place, sightings: readonly Sighting[]):
   const lock = locks.map(({ name }) => name).join('');
   const at = renewedAt(main);
   const renewed = at === null ? null : new Date(at).toISOString();
-  return [{ election, namespace, holder, holderAddress, state, lock, since, renewed, transitions, elector }];
+  const { next, frozen } = steeringOf(sightings);
+  return [
+    {
+      election,
+      namespace,
+      holder,
+      holderAddress,
+      state,
+      frozen,
+      next,
+      lock,
+      since,
+      renewed,
+      transitions,
+      elector,
+    },
+  ];
 }
 
 /** Locks of one name are one election. Sorted by namespace and name. */
@@ -56,13 +75,14 @@ export function listingLines(elections: readonly Listed[], withNamespace: boolea
       shown(each.namespace),
       shown(each.election),
       each.holder && shown(each.holder),
-      each.state,
+      each.frozen ? `${each.state},frozen` : each.state,
+      each.next && shown(each.next),
       ageOf(each.since),
       ageOf(each.renewed),
       each.lock,
       each.elector,
     ].map((cell) => cell ?? '-'),
   );
-  const head = ['NAMESPACE', 'ELECTION', 'HOLDER', 'STATE', 'SINCE', 'RENEWED', 'LOCK', 'ELECTOR'];
+  const head = ['NAMESPACE', 'ELECTION', 'HOLDER', 'STATE', 'NEXT', 'SINCE', 'RENEWED', 'LOCK', 'ELECTOR'];
   return table([head, ...rows].map((row) => row.slice(withNamespace ? 0 : 1)));
 }

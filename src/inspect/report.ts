@@ -1,10 +1,14 @@
 // What `leasehold status` says: a document for programs, and the same as a table for people.
 import { describeLock, isKubeLock, type Place, RESOURCES } from '../locks/kinds.ts';
 import { currentStamp, type LockName } from '../locks/lock.ts';
+import { currentBid, type HistoryEntry } from '../locks/notes.ts';
+import { openTransfer } from '../locks/transfer.ts';
 import {
   conditionOf,
   holderOf,
+  isFrozen,
   isHeld,
+  lastLock,
   type LockCondition,
   processOf,
   sameHolder,
@@ -34,6 +38,28 @@ export interface Report extends Place, Pick<LockReport, 'holder' | 'holderAddres
   /** Whether locks have different live holders. If so, no one holder is named. */
   readonly split: boolean;
   readonly locks: readonly LockReport[];
+  /** The identity of the follower in line. An older sidecar does not give its own. */
+  readonly next: string | null;
+  readonly frozen: boolean;
+  /** The transfer that is under way. */
+  readonly transfer: { readonly to: string | null } | null;
+  /** Oldest first. */
+  readonly history: readonly HistoryEntry[];
+}
+
+export function steeringOf(
+  sightings: readonly Sighting[],
+): Pick<Report, 'next' | 'frozen' | 'transfer' | 'history'> {
+  const last = lastLock(sightings);
+  const view = last === undefined ? null : storedOf(last);
+  const transfer = view && openTransfer(view);
+  return {
+    // Another elector leaves the place in line as it found it.
+    next: (view && currentStamp(view) && currentBid(view)?.identity) ?? null,
+    frozen: isFrozen(sightings),
+    transfer: transfer && { to: transfer.to },
+    history: view?.history ?? [],
+  };
 }
 
 export function lockReport(sighting: Sighting): LockReport {
@@ -63,7 +89,17 @@ export function reportOf({ election, namespace }: Place, sightings: readonly Sig
   const locks = held.filter((each) => latest !== undefined && sameHolder(each, latest)).map(lockReport);
   const { holder = null, holderAddress = null, since = null } = locks.at(-1) ?? {};
   const lock = locks.map(({ kind }) => kind).join('') || null;
-  return { election, namespace, holder, holderAddress, since, lock, split, locks: sightings.map(lockReport) };
+  return {
+    election,
+    namespace,
+    holder,
+    holderAddress,
+    since,
+    lock,
+    split,
+    locks: sightings.map(lockReport),
+    ...steeringOf(sightings),
+  };
 }
 
 export function describeSplit(place: Place, locks: readonly Pick<LockReport, 'kind' | 'holder'>[]): string {
@@ -86,6 +122,25 @@ function headline(report: Report): string {
   return `${shown(holder)}${address} holds ${namespace}/${election} by ${lock}${doubt}.`;
 }
 
+function steeringLines({ next, frozen, transfer }: Report): string[] {
+  const target = transfer?.to ? shown(transfer.to) : 'the best follower';
+  return [
+    ...(frozen ? ['FROZEN: no other sidecar will take the lock until you run leasehold unfreeze.'] : []),
+    ...(transfer === null ? [] : [`A transfer to ${target} is under way.`]),
+    ...(next === null ? [] : [`${shown(next)} is next in line.`]),
+  ];
+}
+
+function historyLines({ history }: Report): string[] {
+  const rows = history.map(({ at, from, to, reason, missed }) => [
+    shown(at.replace(/\.\d+Z$/, 'Z')),
+    from === null ? '-' : shown(from),
+    shown(to),
+    shown(reason) + (missed === undefined ? '' : ` (meant for ${shown(missed)})`),
+  ]);
+  return rows.length === 0 ? [] : ['', ...table([['CHANGED', 'FROM', 'TO', 'REASON'], ...rows])];
+}
+
 export function reportLines(report: Report): string[] {
   const rows = report.locks.map((lock) =>
     [
@@ -101,8 +156,10 @@ export function reportLines(report: Report): string[] {
   const errors = report.locks.flatMap(({ state, error }) => (state === 'unreadable' && error ? [error] : []));
   return [
     headline(report),
+    ...steeringLines(report),
     '',
     ...table([['LOCK', 'STATE', 'HOLDER', 'SINCE', 'DURATION', 'TRANSITIONS', 'ELECTOR'], ...rows]),
     ...errors,
+    ...historyLines(report),
   ];
 }

@@ -12,6 +12,7 @@ import type { KubeLockName, LockName, Stored } from '../locks/lock.ts';
 import { toStored } from '../locks/object.ts';
 import type { Store } from '../locks/store.ts';
 import { KUBE_LOCKS, localLocks, TIMEOUT_MS } from './locks.ts';
+import { isLock } from './sighting.ts';
 
 export interface Found extends Place {
   readonly name: LockName;
@@ -33,10 +34,6 @@ const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.
 const NODE_HEARTBEATS = 'kube-node-lease';
 /** Each API server keeps a Lease to say that it is alive, under one of these labels. */
 const NOT_AN_API_SERVER = '!apiserver.kubernetes.io/identity,!k8s.io/component';
-
-function isLock({ record, garbage, stamp }: Stored): boolean {
-  return record !== null || garbage !== null || stamp !== null;
-}
 
 function foundIn(name: KubeLockName, object: JsonObject): Found[] {
   const metadata = objectOf(object.metadata);

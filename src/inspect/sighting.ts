@@ -40,6 +40,11 @@ export function storedOf({ view, failure }: Sighting): Stored | null {
   return failure === null && view?.kind === 'stored' ? view : null;
 }
 
+/** As against an object that merely has the election's name. */
+export function isLock({ record, garbage, stamp }: Stored): boolean {
+  return record !== null || garbage !== null || stamp !== null;
+}
+
 export function holderOf(sighting: Sighting): string | null {
   return storedOf(sighting)?.record?.holder || null;
 }
@@ -81,6 +86,20 @@ export function expiryOf(sighting: Sighting): MonoMs {
 export function looksOverdue(sighting: Sighting): boolean {
   const renewedAt = storedOf(sighting)?.record?.renewedAt ?? null;
   return renewedAt !== null && Date.now() - renewedAt > durationMsOf(sighting);
+}
+
+/** The lock that has the notes: the last of those in use. Another may be left over from a migration. */
+export function lastLock<T extends Sighting>(sightings: readonly T[]): T | undefined {
+  const locks = sightings.filter(
+    ({ view, failure }) => failure === null && view?.kind === 'stored' && isLock(view),
+  );
+  // A release lasts a second, so a multi lock's Lease counts in mid-handover too.
+  return locks.findLast((each) => each.sawChange || !looksOverdue(each)) ?? locks.at(-1);
+}
+
+/** Rule 21: a mark on any of its locks stops a sidecar. */
+export function isFrozen(sightings: readonly Sighting[]): boolean {
+  return sightings.some((each) => (storedOf(each)?.frozen ?? null) !== null);
 }
 
 export function conditionOf(sighting: Sighting): LockCondition {

@@ -54,7 +54,7 @@ test.concurrent('shows each election once, whatever its locks, and nothing else'
     { election: 'split', state: 'disputed' },
   ]);
   expect(text.stdout).toMatch(/^ELECTION +HOLDER .*\n([ -~]+\n){6}$/);
-  expect(text.stdout).toMatch(/^orders-leader +a +held +\d+s +\d+s +configmapsleases +leasehold$/m);
+  expect(text.stdout).toMatch(/^orders-leader +a +held +- +\d+s +\d+s +configmapsleases +leasehold$/m);
 });
 
 test.concurrent('-A pages through every namespace, and leaves out heartbeats', async ({ scope }) => {

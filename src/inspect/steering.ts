@@ -1,0 +1,54 @@
+// What `transfer`, `freeze` and `unfreeze` share: finding an election's locks, and writing a note on one.
+import { EnvironmentError } from '../errors.ts';
+import { LOCKS_OF, type Place } from '../locks/kinds.ts';
+import type { Change, Lock, Stored } from '../locks/lock.ts';
+import type { Store } from '../locks/store.ts';
+import { locksIn } from './locks.ts';
+import { nearMiss } from './near-miss.ts';
+import { isLock, lastLock, type Sighting, unseen } from './sighting.ts';
+
+/** Each conflict is a renewal that came between our read and our write. */
+const MAX_ATTEMPTS = 50;
+
+export interface Steered extends Sighting {
+  readonly lock: Lock;
+  readonly view: Stored;
+}
+
+/** The election's locks that exist, and the last of them, which has the notes. */
+export interface SteeredLocks {
+  readonly all: readonly Steered[];
+  readonly last: Steered;
+}
+
+export async function findLocks(store: Store, place: Place): Promise<SteeredLocks> {
+  const named: readonly string[] | null = store.lock === 'auto' ? null : LOCKS_OF[store.lock];
+  const all: Steered[] = [];
+  for (const [name, lock] of locksIn(store, place)) {
+    if (named !== null && !named.includes(name)) continue;
+    const view = await lock.read();
+    if (view.kind === 'stored' && isLock(view)) all.push({ ...unseen(name), lock, view });
+    if (view.kind !== 'failed') continue;
+    // Like a sidecar, `auto` does without a legacy kind that it may not read.
+    if (named !== null || name === 'leases' || view.failure.kind !== 'forbidden')
+      throw new EnvironmentError(view.failure.message);
+  }
+  const last = lastLock(all);
+  if (last !== undefined) return { all, last };
+  const hint = (await nearMiss(store, place)) ?? 'Check --election, --namespace and --lock.';
+  throw new EnvironmentError(`there is no election ${place.namespace}/${place.election}. ${hint}`);
+}
+
+/** Writes the change that the lock's present state calls for, if any. Returns the state afterwards. */
+export async function amend(lock: Lock, changeFor: (view: Stored) => Change | null): Promise<Stored> {
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    const view = await lock.read();
+    if (view.kind === 'failed') throw new EnvironmentError(view.failure.message);
+    if (view.kind === 'missing') throw new EnvironmentError('the lock has been deleted');
+    const change = changeFor(view);
+    const outcome = change === null ? view : await lock.swap(view, change);
+    if (outcome.kind === 'failed') throw new EnvironmentError(outcome.failure.message);
+    if (outcome.kind === 'stored') return outcome;
+  }
+  throw new EnvironmentError(`the lock changed under ${MAX_ATTEMPTS} writes in a row: try again`);
+}
