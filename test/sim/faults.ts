@@ -2,6 +2,7 @@
 import { currentStamp, type LockName, type Stored } from '../../src/locks/lock.ts';
 import { GoPeer } from './go-peer.ts';
 import type { Host, World } from './host.ts';
+import { Pod } from './pod.ts';
 import { type Fault, LOCK_FAULTS } from './scenario.ts';
 import { SimulatedSidecar } from './sidecar.ts';
 import { EMPTY } from './storage.ts';
@@ -12,21 +13,32 @@ const RESTART_MS = 300;
 export function start(host: Host) {
   if (host.process?.alive) return;
   const restart = () => host.world.timeline.after(RESTART_MS, () => start(host));
+  // The kubelet restarts nothing in a pod that it is stopping.
+  if (host.pod?.deleting) return;
   // A suspended machine starts nothing.
   if (host.frozen) return restart();
-  host.process =
-    host.member.kind === 'sidecar' ? new SimulatedSidecar(host, restart) : new GoPeer(host, restart);
+  if (host.member.pod !== undefined) host.pod ??= new Pod(host, host.member.pod);
+  host.process = host.member.kind.endsWith('sidecar')
+    ? new SimulatedSidecar(host, restart)
+    : new GoPeer(host, restart);
 }
 
 export function strike(world: World, hosts: Host[], fault: Fault) {
   if (LOCK_FAULTS.some((kind) => kind === fault.kind)) return tamper(world, hosts, fault);
-  const name = fault.target === 'last-writer' ? world.lastWriter : fault.target;
+  if (fault.kind === 'freeze-election') return freezeElection(world, fault);
+  const name =
+    fault.target === 'again'
+      ? world.lastStruck
+      : fault.target === 'last-writer'
+        ? world.lastWriter
+        : fault.target;
   const host = hosts.find(({ member, process }) =>
     name === 'leader' ? process?.alive && process.leads() : member.name === name,
   );
   const process = host?.process;
   if (host === undefined || !process?.alive) return;
   const { kind, forMs, variant } = fault;
+  world.lastStruck = host.member.name;
   world.timeline.say('FAULT', `${kind} ${host.member.name} for ${forMs} ms${variant ? ' (variant)' : ''}`);
 
   host.afflict(kind, forMs);
@@ -37,16 +49,60 @@ export function strike(world: World, hosts: Host[], fault: Fault) {
     process.alive = false;
     world.timeline.after(forMs, () => start(host));
   }
+  if (host.pod !== null) strikePod(host, host.pod, fault);
   // A lasting fault that began only at the thaw would outlast the scenario's end of faults.
   if (host.frozen && kind !== 'step-clock') return;
-  if (process instanceof SimulatedSidecar) host.later(process, 0, () => strikeSidecar(host, process, fault));
+  if (process instanceof SimulatedSidecar)
+    host.later(process, 0, () => strikeSidecar(host, hosts, process, fault));
 }
 
-function strikeSidecar(host: Host, sidecar: SimulatedSidecar, { kind, forMs, variant }: Fault) {
+function strikePod(host: Host, pod: Pod, { kind, forMs, variant }: Fault) {
+  const replace = () => {
+    [host.pod, host.process] = [null, null];
+    start(host);
+  };
+  if (kind === 'crash-app') pod.crashApp(forMs);
+  if (kind === 'misreport') pod.misreport(forMs);
+  if (kind === 'delete-pod') pod.delete(forMs, variant, replace);
+  if (kind === 'force-delete-pod') pod.deleteByForce(forMs, replace);
+  // The sidecar alone is killed, and is back sooner than after a `crash`.
+  if (kind === 'restart-sidecar') {
+    host.process!.alive = false;
+    host.world.timeline.after(Math.min(forMs, RESTART_MS), () => start(host));
+  }
+  if (kind === 'second-sidecar' && !pod.deleting && !host.frozen) {
+    const second = new SimulatedSidecar(host, () => {}, `localhost:${5000 + host.starts}`);
+    host.world.timeline.after(forMs, () => (second.alive = false));
+  }
+}
+
+function freezeElection({ storage, timeline }: World, { lock, forMs }: Fault) {
+  const set = (frozen: string | null) => {
+    const view = storage.read(lock);
+    if (view.kind === 'stored' && view.frozen !== frozen) storage.put('operator', lock, { ...view, frozen });
+  };
+  set('now');
+  timeline.after(forMs, () => set(null));
+}
+
+function strikeSidecar(
+  host: Host,
+  hosts: Host[],
+  sidecar: SimulatedSidecar,
+  { kind, forMs, variant }: Fault,
+) {
   const afterwards = (run: () => void) => host.later(sidecar, forMs, run);
   if (kind === 'suspend') host.freeze(forMs, host.member.suspends);
   if (kind === 'step-down') sidecar.stepDown(variant, forMs < 500 ? 0 : forMs / 2);
   if (kind === 'hold') sidecar.hold(forMs);
+  if (kind === 'transfer' && host.member.kind === 'sidecar') {
+    const to = variant ? null : hosts[forMs % hosts.length].member.identity;
+    sidecar.dispatch({ type: 'transfer', id: `transfer-${host.world.timeline.now}`, to });
+  }
+  if (kind === 'break-state-dir' && host.member.kind === 'sidecar') {
+    sidecar.dispatch({ type: 'state-dir', writable: false });
+    afterwards(() => sidecar.dispatch({ type: 'state-dir', writable: true }));
+  }
   if (kind === 'find-legacy') sidecar.findLegacyLock();
   if (kind === 'step-clock') {
     host.wallStepMs += (variant || host.member.suspends ? 1 : -1) * (forMs % 2 === 0 ? HOUR_MS : forMs);
@@ -66,7 +122,8 @@ function strikeSidecar(host: Host, sidecar: SimulatedSidecar, { kind, forMs, var
   }
 }
 
-function tamper({ storage, timeline }: World, hosts: Host[], { kind, lock }: Fault) {
+function tamper(world: World, hosts: Host[], { kind, lock, forMs }: Fault) {
+  const { storage, timeline, referee } = world;
   const view = storage.read(lock);
   if (view.kind === 'missing') return;
   const { record } = view;
@@ -87,7 +144,14 @@ function tamper({ storage, timeline }: World, hosts: Host[], { kind, lock }: Fau
     const copy = storage.history.findLast(
       (each) => each.lock === lock && each.stored.stamp?.id !== view.stamp?.id,
     );
-    if (copy !== undefined && writeBackIsCovered(hosts, lock, view, copy.stored)) put(copy.stored);
+    if (copy !== undefined && writeBackIsCovered(hosts, lock, view, copy.stored))
+      put({ ...copy.stored, frozen: view.frozen });
+  }
+  if (kind === 'roll-back' && world.writesInFlight === 0) {
+    const copy = storage.history[forMs % storage.history.length]?.stored;
+    const covered =
+      copy && copy !== view && copy.frozen === null && writeBackIsCovered(hosts, lock, view, copy);
+    if (covered && storage.rollBack(lock, copy)) referee.checksTokens = false;
   }
 }
 
@@ -95,6 +159,8 @@ function tamper({ storage, timeline }: World, hosts: Host[], { kind, lock }: Fau
 function writeBackIsCovered(hosts: Host[], lock: LockName, present: Stored, copy: Stored): boolean {
   const longest = Math.max(...hosts.map(({ member }) => member.newLockWaitMs));
   return (
+    // Its pod may have stopped since, or its sidecar may be about to restart.
+    copy.stamp?.pod === undefined &&
     (copy.record?.durationSeconds ?? 0) * 1000 >= longest &&
     hosts.every(({ process }) => {
       if (!(process instanceof SimulatedSidecar) || !process.alive) return true;

@@ -10,7 +10,7 @@ const NOBODY: LeaderRecord = { holder: '', durationSeconds: 0, acquiredAt: 0, re
 export class GoPeer implements Process {
   alive = true;
   readonly #host: Host;
-  readonly #id: string;
+  readonly id: string;
   readonly #onExit: () => void;
   #seen = '';
   #seenAt = 0;
@@ -20,7 +20,7 @@ export class GoPeer implements Process {
   constructor(host: Host, onExit: () => void) {
     this.#host = host;
     this.#onExit = onExit;
-    this.#id = `${host.member.name}${++host.starts}-go`;
+    this.id = `${host.member.name}${++host.starts}-go`;
     this.#read([]);
   }
 
@@ -33,7 +33,7 @@ export class GoPeer implements Process {
   terminate() {
     this.#stopping = true;
     this.#leadsUntil = -Infinity;
-    this.#host.world.referee.waive(this.#id, 'gate');
+    this.#host.world.referee.waive(this, 'gate');
   }
 
   #rest() {
@@ -68,12 +68,12 @@ export class GoPeer implements Process {
     const seen = records.map((record) => recordText(record, 1000)).join();
     if (seen !== this.#seen) [this.#seen, this.#seenAt] = [seen, now.mono];
 
-    const mine = holder === this.#id;
+    const mine = holder === this.id;
     const waitMs = member.kind === 'go' ? first.durationSeconds * 1000 : member.leaseDurationMs;
     const free = holder === '' || now.mono >= this.#seenAt + waitMs;
     if (!mine && (!free || this.#stopping)) return this.#rest();
     const record = {
-      holder: this.#stopping ? '' : this.#id,
+      holder: this.#stopping ? '' : this.id,
       durationSeconds: this.#stopping ? 1 : member.leaseDurationMs / 1000,
       acquiredAt: mine ? first.acquiredAt : now.wall,
       renewedAt: now.wall,
@@ -89,17 +89,17 @@ export class GoPeer implements Process {
     if (lock !== undefined) {
       const serve = (): WriteOutcome =>
         view.kind === 'stored'
-          ? storage.swap(this.#id, lock, view, { record })
-          : storage.create(this.#id, lock, { record });
+          ? storage.swap(this.id, lock, view, { record })
+          : storage.create(this.id, lock, { record });
       return this.#host.request(this, true, member.renewDeadlineMs / 2, serve, (outcome) =>
         outcome.kind === 'stored' ? this.#write(views, index + 1, record, deadline) : this.#rest(),
       );
     }
     if (!this.#stopping && deadline > timeline.now) {
       if (this.leads()) referee.lastSteadyAt = timeline.now;
-      else timeline.say(this.#id, 'LEADER');
+      else timeline.say(this.id, 'LEADER');
       this.#leadsUntil = deadline;
-      referee.promise(this.#id, 'gate', member.locks, deadline - timeline.now);
+      referee.promise(this, 'gate', member.locks, deadline - timeline.now);
       referee.lastLedAt = timeline.now;
     }
     this.#rest();

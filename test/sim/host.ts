@@ -2,6 +2,7 @@
 import type { Instant } from '../../src/clock.ts';
 import { type Failed, failed } from '../../src/failure.ts';
 import type { LockName, Snapshot, Watcher } from '../../src/locks/lock.ts';
+import type { Pod, PodApi } from './pod.ts';
 import { Random } from './random.ts';
 import type { Referee } from './referee.ts';
 import type { FaultKind, Member } from './scenario.ts';
@@ -12,7 +13,12 @@ export interface World {
   timeline: Timeline;
   storage: Storage;
   referee: Referee;
+  pods: PodApi;
+  /** How long a webhook holds up every write, for good. */
+  admissionMs: number;
+  writesInFlight: number;
   lastWriter: string | null;
+  lastStruck: string | null;
   steps: number;
 }
 
@@ -28,6 +34,7 @@ const EPOCH_MS = Date.UTC(2030, 0);
 const TIMEOUT = failed('timeout', 'no answer');
 const FORBIDDEN = failed('forbidden', 'forbidden');
 const SERVER_ERROR = failed('server', 'HTTP 500');
+const NOT_THE_SERVERS = failed('rejected', 'HTTP 404 from a gateway');
 const THROTTLED: Failed = {
   kind: 'failed',
   failure: { kind: 'throttled', message: 'HTTP 429', retryAfterMs: 60_000 },
@@ -38,6 +45,7 @@ export class Host {
   readonly world: World;
   readonly random: Random;
   process: Process | null = null;
+  pod: Pod | null = null;
   starts = 0;
   wallStepMs = 0;
   /** When each lasting fault ends. */
@@ -127,18 +135,27 @@ export class Host {
       answered = true;
       reply(outcome);
     };
-    const outMs = latency('land-late');
+    const admissionMs = writes
+      ? Math.max(world.admissionMs, this.suffers('slow-writes') && timeoutMs * 1.2 * random.next())
+      : 0;
+    const outMs = latency('land-late') + admissionMs;
     const backMs = latency('slow-replies');
     const lost = this.suffers('cut') > 0 || sometimes();
     const replyLost = (writes && this.suffers('lose-replies') > 0) || sometimes();
     if (lost || replyLost || outMs + backMs > timeoutMs / 2)
       this.timer(process, timeoutMs, () => answer(TIMEOUT));
-    if (lost) return;
+    // The API server drops a request whose client has gone while a webhook had it.
+    if (lost || admissionMs > timeoutMs / this.member.clockRate) return;
+    if (writes) world.writesInFlight++;
     world.timeline.after(outMs, () => {
+      if (writes) world.writesInFlight--;
+      const gateway = this.suffers('gateway') > 0;
       let outcome: T | Failed;
       if (this.suffers('throttle')) outcome = THROTTLED;
       else if (writes && this.suffers('refuse-writes')) outcome = FORBIDDEN;
+      else if (gateway && random.chance(0.5)) outcome = NOT_THE_SERVERS;
       else outcome = serve();
+      if (gateway) outcome = NOT_THE_SERVERS;
       if (writes) world.lastWriter = this.member.name;
       // A 500 can follow a write that landed.
       if (sometimes()) outcome = SERVER_ERROR;
@@ -176,13 +193,15 @@ export class Host {
     };
     if (this.suffers('cut')) this.timer(process, this.member.renewDeadlineMs / 3, () => end(TIMEOUT));
     else if (this.suffers('forbid-watch')) this.later(process, 2, () => end(FORBIDDEN));
+    else if (this.suffers('gateway')) this.later(process, 2, () => end(NOT_THE_SERVERS));
     else {
       // A watch opens with what the server has cached, which may be old.
-      const cached = this.suffers('lag-watch')
-        ? storage.history.findLast((each) => each.lock === lock && this.random.chance(0.3))
-        : undefined;
+      const cached =
+        this.suffers('lag-watch') && storage.rollbacks === 0
+          ? storage.history.findLast((each) => each.lock === lock && this.random.chance(0.3))
+          : undefined;
       if (cached !== undefined) entry.send(cached.stored);
-      const present = storage.read(lock);
+      const present = storage.cached(lock);
       if (present.kind === 'stored') entry.send(present);
       storage.watchers.add(entry);
     }

@@ -3,7 +3,8 @@ import type { LockName } from '../../src/locks/lock.ts';
 import type { Timeline } from './timeline.ts';
 
 export class Violation extends Error {
-  readonly rule: 'overlap' | 'token' | 'no leader' | 'unsteady' | 'busy loop';
+  readonly rule:
+    'overlap' | 'token' | 'no leader' | 'unsteady' | 'busy loop' | 'frozen' | 'unfit leader' | 'flapping';
 
   constructor(rule: Violation['rule'], detail: string) {
     super(`${rule}: ${detail}`);
@@ -11,8 +12,19 @@ export class Violation extends Error {
   }
 }
 
+/** A process, and the pod that it runs in, if it knows of one. */
+export interface Promiser {
+  id: string;
+  alive: boolean;
+  podUid?: string;
+}
+
+/** Rule 17: the app is the same, so it cannot be in its own way. */
+const succeeds = (who: Promiser, other: Promiser) =>
+  !other.alive && who.podUid !== undefined && who.podUid === other.podUid;
+
 interface Promised {
-  who: string;
+  who: Promiser;
   /** A waiver covers the present spell only, so what earlier ones promised is kept apart. */
   by: 'gate' | 'hold' | 'earlier spell';
   locks: readonly LockName[];
@@ -21,30 +33,38 @@ interface Promised {
 
 export class Referee {
   spells = 0;
+  /** Planned moves that no operator asked for. */
+  ownMoves = 0;
   /** When a gate was last opened or renewed. */
   lastLedAt = -Infinity;
   /** When a gate last carried on past the deadline that it opened with. */
   lastSteadyAt = -Infinity;
   readonly #timeline: Timeline;
   #promises: Promised[] = [];
-  readonly #highestToken = new Map<LockName, bigint>();
+  /** No longer promised once etcd has been restored. */
+  checksTokens = true;
+  readonly #highest = new Map<string, { token: bigint; who: Promiser }>();
 
   constructor(timeline: Timeline) {
     this.#timeline = timeline;
   }
 
   /** Candidates that share no lock are in different elections. */
-  promise(who: string, by: Promised['by'], locks: readonly LockName[], forMs: number) {
+  promise(who: Promiser, by: Promised['by'], locks: readonly LockName[], forMs: number) {
     const { now } = this.#timeline;
     let own: Promised | undefined;
     for (const other of this.#promises) {
       if (other.who === who) {
         if (other.by === by && other.locks === locks) own = other;
-      } else if (other.until > now && other.locks.some((lock) => locks.includes(lock))) {
+      } else if (
+        other.until > now &&
+        !succeeds(who, other.who) &&
+        other.locks.some((lock) => locks.includes(lock))
+      ) {
         const left = (other.until - now).toFixed(1);
         throw new Violation(
           'overlap',
-          `${who} leads while ${other.who}'s promise (${other.by}) has ${left} ms to run`,
+          `${who.id} leads while ${other.who.id}'s promise (${other.by}) has ${left} ms to run`,
         );
       }
     }
@@ -57,18 +77,25 @@ export class Referee {
   }
 
   /** The app lets the candidate off: it has closed its hold, or asked for no delay. */
-  waive(who: string, by: Promised['by']) {
+  waive(who: Promiser, by: Promised['by']) {
     this.#promises = this.#promises.filter((each) => each.who !== who || each.by !== by);
   }
 
+  /** Rule 15: nobody is left to act on that pod's promises. */
+  podStopped(uid: string) {
+    this.#promises = this.#promises.filter(({ who }) => who.podUid !== uid);
+  }
+
   /** A gate says yes after a no. */
-  opened(who: string, locks: readonly LockName[], token: bigint) {
+  opened(who: Promiser, locks: readonly LockName[], token: bigint) {
     this.spells++;
     for (const each of this.#promises) if (each.who === who) each.by = 'earlier spell';
-    for (const lock of locks) {
-      const highest = this.#highestToken.get(lock) ?? -1n;
-      if (token <= highest) throw new Violation('token', `${who} opens with ${token}, after ${highest}`);
-      this.#highestToken.set(lock, token);
+    for (const lock of this.checksTokens ? locks : []) {
+      const last = this.#highest.get(lock);
+      if (last !== undefined && (token < last.token || (token === last.token && !succeeds(who, last.who)))) {
+        throw new Violation('token', `${who.id} opens with ${token}, after ${last.token}`);
+      }
+      this.#highest.set(lock, { token, who });
     }
   }
 }

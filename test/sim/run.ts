@@ -1,6 +1,7 @@
 // Plays a scenario, and shrinks one that fails.
 import { start, strike } from './faults.ts';
 import { Host, type World } from './host.ts';
+import { PodApi } from './pod.ts';
 import { Referee, Violation } from './referee.ts';
 import { type Scenario, scenarioOf } from './scenario.ts';
 import { EMPTY, Storage } from './storage.ts';
@@ -8,6 +9,9 @@ import { Timeline } from './timeline.ts';
 
 /** Once faults stop, somebody leads within this many of the longest lease duration or new-lock wait. */
 export const RECOVERY_BOUND = 4;
+
+/** Off a pod that is down, then up through the priorities. */
+const MAX_MOVES = 3;
 
 export interface Outcome {
   violation: Violation | null;
@@ -18,12 +22,37 @@ export interface Outcome {
   recovery: number;
 }
 
-export function play({ members, faults, released }: Scenario, traced = false): Outcome {
+/** Rules 18 and 20: the lead leaves a pod that is down, and then comes to rest. */
+function checkThatItSettles({ timeline, referee }: World, hosts: Host[], calmAt: number, unitMs: number) {
+  const movesBefore = referee.ownMoves;
+  while (timeline.advance(calmAt + 4 * unitMs));
+  const broken = ({ member }: Host) => member.pod?.broken;
+  // The place in line is on the last lock, and older sidecars and Go peers do not compete for it.
+  const oneLine = hosts.every(({ member }) => member.locks.at(-1) === hosts[0].member.locks.at(-1));
+  if (oneLine && hosts.some((host) => host.member.kind === 'sidecar' && !broken(host))) {
+    const fitLeads = () => hosts.some((host) => host.process?.alive && host.process.leads() && !broken(host));
+    while (!fitLeads() && timeline.advance(calmAt + 3 * RECOVERY_BOUND * unitMs));
+    if (!fitLeads()) throw new Violation('unfit leader', 'a pod that is down keeps the lead from a fit one');
+  }
+  if (referee.ownMoves - movesBefore > MAX_MOVES) throw new Violation('flapping', 'the lead keeps moving');
+}
+
+export function play({ members, faults, released, admissionMs = 0 }: Scenario, traced = false): Outcome {
   const timeline = new Timeline();
   if (traced) timeline.lines = [];
-  const storage = new Storage(timeline);
+  const storage = new Storage(timeline, faults.some(({ kind }) => kind === 'roll-back') ? 2n : 1n);
   const referee = new Referee(timeline);
-  const world: World = { timeline, storage, referee, lastWriter: null, steps: 0 };
+  const world: World = {
+    timeline,
+    storage,
+    referee,
+    pods: new PodApi(),
+    admissionMs,
+    writesInFlight: 0,
+    lastWriter: null,
+    lastStruck: null,
+    steps: 0,
+  };
   const hosts = members.map((member) => new Host(member, world));
 
   const record = { holder: '', durationSeconds: 1, acquiredAt: 0, renewedAt: 0, transitions: 0 };
@@ -35,7 +64,8 @@ export function play({ members, faults, released }: Scenario, traced = false): O
 
   const calmAt = Math.max(
     ...members.map(({ startAt }) => startAt),
-    ...faults.map(({ at, forMs }) => at + forMs),
+    // The kubelet's report, and the next pod, come after a pod's grace period.
+    ...faults.map(({ at, forMs, kind }) => at + forMs + (kind === 'delete-pod' ? 600 : 0)),
   );
   const unitMs = Math.max(
     ...members.map((each) => Math.max(each.leaseDurationMs, each.newLockWaitMs) / each.clockRate),
@@ -57,6 +87,8 @@ export function play({ members, faults, released }: Scenario, traced = false): O
     while (referee.lastSteadyAt <= calmAt && timeline.advance(calmAt + (RECOVERY_BOUND + 2) * unitMs));
     if (referee.lastSteadyAt <= calmAt)
       throw new Violation('unsteady', 'no spell outlasts its first deadline');
+    const steerable = members.some(({ pod, priority }) => pod !== undefined || priority !== undefined);
+    if (steerable && admissionMs === 0) checkThatItSettles(world, hosts, calmAt, unitMs);
   } catch (error) {
     if (!(error instanceof Violation)) throw error;
     violation = error;

@@ -2,13 +2,18 @@
 // docs/guarantees.md states, and go up to its edge.
 import type { Timings } from '../../src/election/machine/types.ts';
 import type { LockName } from '../../src/locks/lock.ts';
+import type { PodSpec } from './pod.ts';
 import { Random } from './random.ts';
 
 export interface Member extends Timings {
   name: string;
   identity: string;
   /** `old-go` waits its own lease duration, as client-go did up to 0.26; `go` waits the record's. */
-  kind: 'sidecar' | 'go' | 'old-go';
+  kind: 'sidecar' | 'old-sidecar' | 'go' | 'old-go';
+  /** Set for a sidecar with `--pod-uid`. */
+  pod?: PodSpec;
+  priority?: number;
+  preemptAfterMs?: number;
   locks: LockName[];
   startAt: number;
   clockRate: number;
@@ -26,6 +31,8 @@ export const NETWORK_FAULTS = [
   'flaky',
   'refuse-writes',
   'throttle',
+  'gateway',
+  'slow-writes',
 ] as const;
 const WATCH_FAULTS = ['silence-watch', 'lag-watch', 'forbid-watch'] as const;
 const PROCESS_FAULTS = ['freeze', 'crash', 'terminate'] as const;
@@ -48,15 +55,27 @@ export const LOCK_FAULTS = [
   'false-release',
   'write-back',
   'touch',
+  'roll-back',
 ] as const;
+export const POD_FAULTS = [
+  'delete-pod',
+  'force-delete-pod',
+  'restart-sidecar',
+  'second-sidecar',
+  'crash-app',
+  'misreport',
+  'mute-kubelet',
+  'forbid-pods',
+] as const;
+const STEERING_FAULTS = ['transfer', 'freeze-election', 'break-state-dir'] as const;
 const ALL_FAULTS = [...NETWORK_FAULTS, ...WATCH_FAULTS, ...PROCESS_FAULTS, ...SIDECAR_FAULTS, ...LOCK_FAULTS];
-export type FaultKind = (typeof ALL_FAULTS)[number];
+export type FaultKind = (typeof ALL_FAULTS | typeof POD_FAULTS | typeof STEERING_FAULTS)[number];
 
 export interface Fault {
   at: number;
   kind: FaultKind;
-  /** A name, or whoever has that role when the fault strikes. */
-  target: 'leader' | 'last-writer' | (string & {});
+  /** A name, or whoever has that role when the fault strikes. `again` is the last fault's target. */
+  target: 'leader' | 'last-writer' | 'again' | (string & {});
   lock: LockName;
   forMs: number;
   /** For the faults that have two forms: a step forward or back, a delay waived or not. */
@@ -68,6 +87,8 @@ export interface Scenario {
   faults: Fault[];
   /** Whether the locks exist, released, at the start. */
   released: boolean;
+  /** How long a webhook holds up every write, from start to end. */
+  admissionMs?: number;
 }
 
 const BOTH: LockName[] = ['configmaps', 'leases'];
@@ -110,6 +131,69 @@ const PLOTS: [FaultKind, Fault['target']][][] = [
     ['freeze', 'last-writer'],
   ],
 ];
+
+const POD_PLOTS: typeof PLOTS = [
+  [
+    ['force-delete-pod', 'leader'],
+    ['delete-pod', 'again'],
+  ],
+  [
+    ['restart-sidecar', 'leader'],
+    ['terminate', 'again'],
+    ['step-down', 'again'],
+  ],
+  [
+    ['cut', 'leader'],
+    ['delete', ''],
+    ['restart-sidecar', 'last-writer'],
+    ['delete-pod', 'again'],
+  ],
+  [
+    ['crash-app', 'leader'],
+    ['crash-app', 'again'],
+    ['crash-app', 'again'],
+    ['crash-app', 'again'],
+  ],
+];
+const STEERING_PLOTS: typeof PLOTS = [
+  [
+    ['transfer', 'leader'],
+    ['hold', 'leader'],
+    ['freeze-election', ''],
+  ],
+  [
+    ['transfer', 'leader'],
+    ['step-clock', 'leader'],
+    ['crash', 'last-writer'],
+  ],
+  [
+    ['freeze-election', ''],
+    ['crash', 'leader'],
+  ],
+];
+
+export function podSpec(random: Random): PodSpec {
+  return {
+    reach: random.pick(['loopback', 'loopback', 'loopback', 'loopback', 'socket', 'network']),
+    hostNetwork: random.chance(0.1),
+    releaseDelayed: random.chance(0.1),
+    broken: random.chance(0.1),
+  };
+}
+
+/** Gives the sidecars pods and priorities, and makes a few of them older ones. */
+function modernize(random: Random, member: Member, inPods: boolean, steered: boolean): Member {
+  if (member.kind !== 'sidecar' || !(inPods || steered)) return member;
+  if (random.chance(0.1)) return { ...member, kind: 'old-sidecar' };
+  return {
+    ...member,
+    ...(inPods && random.chance(0.9) && { pod: podSpec(random) }),
+    ...(steered && {
+      priority: random.pick([0, 0, 1, 2]),
+      preemptAfterMs: random.pick([0, 1000, 3000, Infinity]),
+    }),
+  };
+}
 
 function timings(random: Random) {
   const leaseDurationMs = random.int(2, 6) * 1000;
@@ -156,7 +240,8 @@ function members(random: Random, withGo: boolean): Member[] {
 export function scenarioOf(seed: number): Scenario {
   const random = new Random(seed);
   const withGo = random.chance(0.2);
-  const cast = members(random, withGo);
+  const [inPods, steered] = [random.chance(0.4), random.chance(0.3)];
+  const cast = members(random, withGo).map((member) => modernize(random, member, inPods, steered));
   // A Go peer takes a deleted or blanked lock at once, and is misled by a wall clock stepped back.
   const outside: readonly string[] = withGo
     ? [...LOCK_FAULTS.filter((kind) => kind !== 'touch'), 'step-clock']
@@ -165,13 +250,18 @@ export function scenarioOf(seed: number): Scenario {
   const possible = ALL_FAULTS.filter((kind) => !outside.includes(kind));
   const kinds = Array.from({ length: random.int(2, 7) }, () => random.pick(possible));
   if (!withGo && random.chance(0.6)) kinds.push(random.pick(['delete', 'blank'] as const), 'cut');
+  for (let i = 0; i < 3; i++) {
+    if (inPods) kinds.push(random.pick(POD_FAULTS));
+    if (steered) kinds.push(random.pick(STEERING_FAULTS));
+  }
+  const plots = [...PLOTS, ...(inPods ? POD_PLOTS : []), ...(steered ? STEERING_PLOTS : [])];
 
   const faults: Fault[] = [];
   for (let at = random.int(0, 4000), count = random.int(3, 24); faults.length < count && at < 20_000;) {
     const single: (typeof PLOTS)[number] = [
       [random.pick(kinds), random.pick(['leader', 'last-writer', random.pick(cast).name])],
     ];
-    const plot = !withGo && random.chance(0.1) ? random.pick(PLOTS) : single;
+    const plot = !withGo && random.chance(0.1) ? random.pick(plots) : single;
     for (const [kind, target] of plot) {
       const forMs = random.pick([random.int(5, 500), random.int(500, 4000), random.int(2000, 9000)]);
       faults.push({
@@ -186,5 +276,9 @@ export function scenarioOf(seed: number): Scenario {
     }
     at += random.pick([0, 0, random.int(0, 1500), random.int(0, 5000)]);
   }
-  return { members: cast, faults, released: random.chance(0.7) };
+  // Longer than the first try's time-out, and short enough for two writes to fit into every deadline.
+  const plain = !withGo && cast.every(({ locks }) => locks.length === 1) && !kinds.includes('find-legacy');
+  const shortestMs = Math.min(...cast.map(({ renewDeadlineMs }) => renewDeadlineMs));
+  const admissionMs = plain && random.chance(0.05) ? 0.4 * shortestMs : 0;
+  return { members: cast, faults, released: random.chance(0.7), admissionMs };
 }

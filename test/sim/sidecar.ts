@@ -4,9 +4,10 @@ import { type Summary, summaryOf } from '../../src/election/machine/summary.ts';
 import { validForMs } from '../../src/election/status.ts';
 import { initialState, step } from '../../src/election/machine/step.ts';
 import type { Candidate, Effect, Event } from '../../src/election/machine/types.ts';
-import type { LockName, ReadOutcome, WriteOutcome } from '../../src/locks/lock.ts';
+import type { Change, LockName, ReadOutcome, WriteOutcome } from '../../src/locks/lock.ts';
 import type { Host, Process } from './host.ts';
 import { Violation } from './referee.ts';
+import { asVersion1Reads, asVersion1Writes } from './version-1.ts';
 
 const MAX_STEPS = 50_000;
 
@@ -14,11 +15,14 @@ export class SimulatedSidecar implements Process {
   alive = true;
   state = initialState();
   readonly me: Candidate;
+  readonly id: string;
+  readonly podUid?: string;
   /** The locks that it has been told to hold. */
   locks: readonly LockName[];
   readonly #host: Host;
   readonly #onExit: () => void;
   readonly #watches = new Map<LockName, () => void>();
+  #stopPodWatch = () => {};
   #summary: Summary;
   #timerAt = Infinity;
   #gateStuck = false;
@@ -26,13 +30,25 @@ export class SimulatedSidecar implements Process {
   #openToken: bigint | null = null;
   #heldToken: bigint | null = null;
 
-  constructor(host: Host, onExit: () => void) {
+  constructor(host: Host, onExit: () => void, listen?: string) {
     const { member } = host;
     this.#host = host;
     this.#onExit = onExit;
     this.me = { ...member, id: `${member.name}${++host.starts}`, address: null, jitter: host.random.next() };
     this.locks = member.locks;
     this.#summary = summaryOf(this.me, this.state, 0);
+    this.id = this.me.id;
+    const { pod } = host;
+    if (pod !== null) {
+      this.podUid = pod.ref.uid;
+      pod.processes.push(this);
+      this.dispatch({ type: 'in-pod', settings: { ...pod.settings, ...(listen && { listen }) } });
+      host.world.pods.watch(host, this, pod.ref.name, (news) => {
+        if (this.state.pod?.news === 'gone') return;
+        const ours = news !== 'failing' && news?.uid === this.podUid;
+        this.dispatch({ type: 'own-pod', news: news === 'failing' ? 'unknown' : ours ? news! : 'gone' });
+      });
+    }
     this.dispatch({ type: 'locks', names: member.locks, lockError: null });
   }
 
@@ -66,7 +82,7 @@ export class SimulatedSidecar implements Process {
     this.dispatch({ type: 'hold', token, change: 1 });
     this.#host.later(this, forMs, () => {
       this.#heldToken = null;
-      this.#host.world.referee.waive(this.me.id, 'hold');
+      this.#host.world.referee.waive(this, 'hold');
       this.dispatch({ type: 'hold', token, change: -1 });
     });
   }
@@ -95,7 +111,7 @@ export class SimulatedSidecar implements Process {
         name === 'leader' ? `LEADER with token ${token}` : `${name}: ${this.#summary.reason}`,
       );
     }
-    if (name === 'leader' && deadline !== before.deadline) referee.lastLedAt = timeline.now;
+    if (name === 'leader' && deadline?.mono !== before.deadline?.mono) referee.lastLedAt = timeline.now;
     this.#read();
     for (const effect of effects) this.#run(effect);
 
@@ -119,18 +135,18 @@ export class SimulatedSidecar implements Process {
     const waived = waiveDelay && this.state.spell !== null;
     this.dispatch(event);
     // A file that cannot be removed goes on promising, whatever the app has asked for.
-    if (waived && !this.#gateStuck) this.#host.world.referee.waive(this.me.id, 'gate');
+    if (waived && !this.#gateStuck) this.#host.world.referee.waive(this, 'gate');
   }
 
   /** Tells the referee what the outputs would say now. */
   #read(): 'lapsed' | null {
     const summary = this.#summary;
-    const { token, deadline } = summary;
-    if (token === null || deadline === null) return (this.#openToken = null);
+    const { token, deadline, heldUntil } = summary;
+    if (token === null || deadline === null || heldUntil === null) return (this.#openToken = null);
     const { member, world } = this.#host;
     const now = this.#host.now();
-    if (token === this.#heldToken && msLeft(deadline, now) > 0) {
-      world.referee.promise(this.me.id, 'hold', this.locks, msLeft(deadline, now) / member.clockRate);
+    if (token === this.#heldToken && msLeft(heldUntil, now) > 0) {
+      world.referee.promise(this, 'hold', this.locks, msLeft(heldUntil, now) / member.clockRate);
     }
     const leftMs = validForMs(summary, now);
     if (leftMs === 0) {
@@ -138,10 +154,10 @@ export class SimulatedSidecar implements Process {
       return summary.state === 'leader' ? 'lapsed' : null;
     }
     if (token !== this.#openToken) {
-      world.referee.opened(this.me.id, this.locks, token);
+      world.referee.opened(this, this.locks, token);
       this.#firstDeadline = deadline.mono;
     }
-    world.referee.promise(this.me.id, 'gate', this.locks, leftMs / member.clockRate);
+    world.referee.promise(this, 'gate', this.locks, leftMs / member.clockRate);
     if (now.mono > this.#firstDeadline) world.referee.lastSteadyAt = world.timeline.now;
     this.#openToken = token;
     return null;
@@ -153,16 +169,27 @@ export class SimulatedSidecar implements Process {
     const { id } = this.me;
     switch (effect.type) {
       case 'read':
-        return this.#request(false, () => storage.read(effect.lock));
+        return this.#request(effect, () => storage.read(effect.lock));
       case 'create':
-        return this.#request(true, () => storage.create(id, effect.lock, { stamp: effect.stamp }));
+        return this.#request(effect, () =>
+          storage.create(id, effect.lock, this.#writes({ stamp: effect.stamp })),
+        );
       case 'swap':
-        return this.#request(true, () => storage.swap(id, effect.lock, effect.base, effect.change));
+        return this.#request(effect, () => this.#swap(effect));
+      case 'watch-pod': {
+        const { pod } = effect;
+        this.#stopPodWatch();
+        if (pod === null) return;
+        this.#stopPodWatch = host.world.pods.watch(host, this, pod.name, (news) =>
+          this.dispatch({ type: 'holder-pod', uid: pod.uid, report: news === 'failing' ? null : news }),
+        );
+        return;
+      }
       case 'watch': {
         const { lock } = effect;
         this.#watches.get(lock)?.();
         const stop = host.watch(this, lock, {
-          changed: (snapshot) => this.dispatch({ type: 'watched', lock, snapshot }),
+          changed: (snapshot) => this.dispatch({ type: 'watched', lock, snapshot: this.#reads(snapshot) }),
           ended: (failure) => this.dispatch({ type: 'watch-ended', lock, failure }),
         });
         return void this.#watches.set(lock, stop);
@@ -175,13 +202,43 @@ export class SimulatedSidecar implements Process {
       case 'spell-ended':
         return;
       case 'notice':
+        if (effect.notice.kind === 'winding-down' && effect.notice.reason !== 'transfer')
+          host.world.referee.ownMoves++;
         return host.world.timeline.say(id, `notes: ${effect.notice.kind}`);
     }
   }
 
-  #request(writes: boolean, serve: () => ReadOutcome | WriteOutcome) {
-    this.#host.request(this, writes, this.me.renewDeadlineMs / 3, serve, (outcome) =>
-      this.dispatch({ type: 'reply', outcome }),
+  #swap({ lock, base, change }: Extract<Effect, { type: 'swap' }>) {
+    const { storage } = this.#host.world;
+    const present = storage.read(lock);
+    // The whole object goes back, with all that an older sidecar does not understand.
+    const whole = present.kind === 'stored' && present.version === base.version ? present : base;
+    const outcome = storage.swap(this.id, lock, whole, this.#writes(change));
+    const claimed =
+      outcome.kind === 'stored' &&
+      change.record?.holder &&
+      base.record?.holder &&
+      base.record.holder !== change.record.holder;
+    if (claimed && base.frozen !== null && this.locks.length === 1) {
+      throw new Violation('frozen', `${this.id} claims a lock that is frozen`);
+    }
+    return outcome;
+  }
+
+  #writes(change: Change) {
+    return this.#host.member.kind === 'old-sidecar' ? asVersion1Writes(change) : change;
+  }
+
+  #reads<T extends { kind: string }>(outcome: T) {
+    return this.#host.member.kind === 'old-sidecar' ? asVersion1Reads(outcome) : outcome;
+  }
+
+  #request(
+    { type, timeoutMs }: { type: string; timeoutMs: number },
+    serve: () => ReadOutcome | WriteOutcome,
+  ) {
+    this.#host.request(this, type !== 'read', timeoutMs, serve, (outcome) =>
+      this.dispatch({ type: 'reply', outcome: this.#reads(outcome) }),
     );
   }
 }

@@ -13,9 +13,20 @@ const BLIND = -1n;
 export type Content = Notes & Pick<Stored, 'record'>;
 export const EMPTY: Content = { record: null, ...NO_NOTES };
 
-function describe({ record, stamp, next }: Content): string {
+function describe({ record, stamp, next, bid, transfer, frozen }: Content): string {
   const what = record === null ? 'no record' : `holder "${record.holder}", ${record.durationSeconds}s`;
-  return `${what}${stamp ? `, stamp ${stamp.id}#${stamp.counter}` : ''}${next ? `, next ${next}` : ''}`;
+  const notes = [
+    stamp && `stamp ${stamp.id}#${stamp.counter}`,
+    stamp?.freeOnceStopped && `free once ${stamp.pod?.uid} stops`,
+    stamp?.pod && stamp.token && `token ${stamp.token}`,
+    stamp?.move && 'proposes a move',
+    next && `next ${next}${bid?.id === next && bid.fitness ? ` (${bid.fitness})` : ''}`,
+    bid?.id === next && (bid.accepts ? 'accepts' : bid.preempts && 'preempts'),
+    transfer &&
+      `transfer to ${transfer.to ?? 'anybody'}${transfer.refused ? ` refused: ${transfer.refused}` : ''}`,
+    frozen !== null && 'frozen',
+  ];
+  return [what, ...notes.filter(Boolean)].join(', ');
 }
 
 export class Storage {
@@ -24,14 +35,37 @@ export class Storage {
   readonly watchers = new Set<{ lock: LockName; send: (snapshot: Snapshot) => void }>();
   readonly #timeline: Timeline;
   readonly #objects = new Map<LockName, Stored>();
+  rollbacks = 0;
   #revision = 100n;
+  readonly #stride: bigint;
+  /** What the watch cache still holds after a rollback, until the revision has passed it again. */
+  #lost: { lock: LockName; stored: Stored; revision: bigint } | null = null;
 
-  constructor(timeline: Timeline) {
+  /** Other objects' writes take up the versions between two of ours, `stride` apart. */
+  constructor(timeline: Timeline, stride = 1n) {
+    this.#stride = stride;
     this.#timeline = timeline;
   }
 
   read(lock: LockName): Snapshot {
     return this.#objects.get(lock) ?? MISSING;
+  }
+
+  /** What a new watch opens with. */
+  cached(lock: LockName): Snapshot {
+    return this.#lost?.lock === lock ? this.#lost.stored : this.read(lock);
+  }
+
+  /** Restores etcd, under a running API server, to when this was the only lock. Later versions are all new ones. */
+  rollBack(lock: LockName, copy: Stored) {
+    const present = this.#objects.get(lock);
+    if (present === undefined || this.#objects.size > 1 || this.rollbacks > 0 || this.#stride === 1n)
+      return false;
+    this.#timeline.say('FAULT', `etcd restored to v${copy.version}: ${describe(copy)}`);
+    this.#lost = { lock, stored: present, revision: this.#revision };
+    this.#objects.set(lock, copy);
+    this.#revision = copy.version + BigInt(++this.rollbacks);
+    return true;
   }
 
   create(who: string, lock: LockName, content: Partial<Content>): WriteOutcome {
@@ -48,7 +82,7 @@ export class Storage {
   put(who: string, lock: LockName, content: Partial<Content>): Stored {
     const { record = null, stamp = null, next = null, bid = null, transfer = null } = content;
     const { handover = null, frozen = null, history = null } = content;
-    const version = ++this.#revision;
+    const version = (this.#revision += this.#stride);
     const uid = this.#objects.get(lock)?.uid ?? `uid-${version}`;
     // An annotation keeps whole seconds.
     const text = recordText(record, lock === 'leases' ? 1 : 1000);
@@ -79,10 +113,12 @@ export class Storage {
   delete(lock: LockName) {
     if (!this.#objects.delete(lock)) return;
     this.#timeline.say('somebody', `${lock} deleted`);
-    this.#announce(lock, { kind: 'missing', version: ++this.#revision });
+    this.#announce(lock, { kind: 'missing', version: (this.#revision += this.#stride) });
   }
 
   #announce(lock: LockName, snapshot: Snapshot) {
+    if (this.#lost !== null && this.#revision <= this.#lost.revision) return;
+    this.#lost = null;
     for (const watcher of this.watchers) if (watcher.lock === lock) watcher.send(snapshot);
   }
 }

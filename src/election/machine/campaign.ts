@@ -54,7 +54,9 @@ function nextToWrite(turn: Turn): LockState | null {
   const waitsOver =
     state.spell === null &&
     state.locks.every(({ tenure }) => tenure?.phase !== 'waiting' || dueOrWake(turn, tenure.until));
-  return waitsOver || dueOrWake(turn, first.lastWrite.sent.mono + me.retryPeriodMs) ? first : null;
+  // Where writes are slow, a whole retry period would leave the next no time to land.
+  const periodMs = Math.min(me.retryPeriodMs, me.renewDeadlineMs - 1.5 * first.tookMs.writes);
+  return waitsOver || dueOrWake(turn, first.lastWrite.sent.mono + periodMs) ? first : null;
 }
 
 export function campaign(turn: Turn): void {
