@@ -83,20 +83,17 @@ export class PodLabel {
     return leading ? RECHECK_LEASE_DURATIONS * leaseDurationMs : null;
   }
 
-  async #list(
-    selection: 'labelSelection' | 'fieldSelection',
-    value: string,
-  ): Promise<JsonObject[] | Failure> {
-    const path = `${this.#pods}?${selection}=${encodeURIComponent(value)}`;
+  async #list(selector: 'labelSelector' | 'fieldSelector', value: string): Promise<JsonObject[] | Failure> {
+    const path = `${this.#pods}?${selector}=${encodeURIComponent(value)}`;
     const reply = await this.#client.request({ verb: 'list', path, accept: METADATA_ONLY });
     if (reply.kind === 'failed') return reply.failure;
     return listOf(reply.body.items).map((item) => objectOf(objectOf(item).metadata));
   }
 
-  /** Another value under our key is the pod's own, perhaps part of its selection, and is never touched. */
+  /** Another value under our key is the pod's own, perhaps part of its selector, and is never touched. */
   async #label(set: boolean): Promise<Failure | null> {
     const { key, value, pod } = this.#target;
-    const found = await this.#list('fieldSelection', `metadata.name=${pod}`);
+    const found = await this.#list('fieldSelector', `metadata.name=${pod}`);
     if (!Array.isArray(found)) return found;
     const present = textOf(objectOf(found[0]?.labels)[key]);
     if (present !== null && present !== value) {
@@ -116,7 +113,7 @@ export class PodLabel {
   async #take(): Promise<Failure | null> {
     const { key, value, pod } = this.#target;
     this.#mayBeSet = true;
-    const found = await this.#list('labelSelection', `${key}=${value}`);
+    const found = await this.#list('labelSelector', `${key}=${value}`);
     if (!Array.isArray(found)) return found;
 
     const labelled = found.filter(({ annotations }) => objectOf(annotations)[this.#markKey] === this.#mark);

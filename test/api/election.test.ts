@@ -30,6 +30,7 @@ async function expectOutputsToAgree(sidecar: Sidecar, leader: Status) {
     isLeader,
     state: isLeader ? 'leader' : 'follower',
     reason: expect.stringMatching(/\w/),
+    fitness: null,
     holder: leader.identity,
     holderAddress: null,
     token: isLeader ? leader.token : null,

@@ -46,7 +46,13 @@ test.concurrent(
     const ours = lock.metadata.managedFields.filter(({ manager }: any) => manager === 'leasehold');
     expect(ours.map(({ fieldsV1 }: any) => fieldsV1)).toEqual([
       {
-        'f:metadata': { 'f:annotations': { [`f:${LEADER_ANNOTATION}`]: {}, [`f:${STAMP_ANNOTATION}`]: {} } },
+        'f:metadata': {
+          'f:annotations': {
+            'f:leasehold.dev/history': {},
+            [`f:${LEADER_ANNOTATION}`]: {},
+            [`f:${STAMP_ANNOTATION}`]: {},
+          },
+        },
       },
     ]);
     await a.stop();

@@ -131,7 +131,7 @@ test.concurrent(
     b.proxy.swallow();
     await trial.delete();
     expect(await create.land()).toBe(201);
-    expect((await sandbox.record()).holderIdentity).toBeUndefined();
+    expect(await sandbox.record()).toMatchObject({ holderIdentity: '', leaseDurationSeconds: 2 });
     proxy.heal();
     proxy.resetConnections();
     await expectTakeover(a, token);

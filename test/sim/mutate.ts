@@ -1,13 +1,17 @@
-// npm run mutate: shows that the simulation can fail.
+// npm run mutate -- [--only PATTERN] [--verbose]: shows that the simulation can fail.
+import { parseArgs } from 'node:util';
 import { loadSimulation } from './load.ts';
 import { MUTATIONS } from './mutations.ts';
 
 const MAX_RUNS = 100_000;
-const verbose = process.argv.includes('--verbose');
+const { values } = parseArgs({
+  options: { verbose: { type: 'boolean' }, only: { type: 'string', default: '' } },
+});
+const chosen = MUTATIONS.filter(({ rule, name }) => new RegExp(values.only).test(`${rule} ${name}`));
 
 const original = await loadSimulation();
 let survived = 0;
-for (const mutation of MUTATIONS) {
+for (const mutation of chosen) {
   const { failure } = (await loadSimulation(mutation)).simulate(1, MAX_RUNS);
   // A seed that fails anyway would prove nothing.
   const anyway = failure && original.simulate(failure.seed, 1).failure;
@@ -15,7 +19,7 @@ for (const mutation of MUTATIONS) {
   const verdict = failure ? `caught at seed ${failure.seed}: ${failure.rule}` : `SURVIVED ${MAX_RUNS} runs`;
   console.log(`rule ${String(mutation.rule).padEnd(2)}  ${mutation.name.padEnd(50)} ${verdict}`);
   if (failure === null) survived++;
-  else if (verbose) console.log(failure.report);
+  else if (values.verbose) console.log(failure.report);
 }
-console.log(`${MUTATIONS.length - survived} passed, ${survived} failed`);
+console.log(`${chosen.length - survived} passed, ${survived} failed`);
 process.exitCode = survived === 0 ? 0 : 1;

@@ -22,7 +22,12 @@ function liveTransfer(turn: Turn, view: Stored): Transfer | null {
   const { transfer } = view;
   if (transfer === null) return null;
   if (state.seenTransfer?.id !== transfer.id) {
-    state.seenTransfer = { id: transfer.id, expiresAt: now.mono + transfer.timeoutMs, unanswered: false };
+    state.seenTransfer = {
+      id: transfer.id,
+      expiresAt: now.mono + transfer.timeoutMs,
+      silentMark: null,
+      unanswered: false,
+    };
   }
   const over = state.seenTransfer.unanswered || dueOrWake(turn, state.seenTransfer.expiresAt);
   return over || transfer.to === me.identity ? null : openTransfer(view);
@@ -98,10 +103,14 @@ function giveUp(turn: Turn, view: Stored, transfer: Transfer | null): void {
   const { me, now, state } = turn;
   state.move = null;
   renewNow(turn);
-  const askedTheMark = view.next !== null && (transfer?.to ?? null) === null;
-  if (askedTheMark) state.dismissed = view.next;
-  else state.seenTransfer &&= { ...state.seenTransfer, unanswered: true };
-  if (transfer === null) state.preemptibleAt = now.mono + me.leaseDurationMs;
+  if ((transfer?.to ?? null) === null) state.dismissed = view.next;
+  if (transfer === null) {
+    state.preemptibleAt = now.mono + me.leaseDurationMs;
+  } else if (state.seenTransfer !== null) {
+    // A mark that comes back and is silent again is an older sidecar's, with no better follower behind it.
+    const unanswered = state.dismissed === null || state.dismissed === state.seenTransfer.silentMark;
+    state.seenTransfer = { ...state.seenTransfer, silentMark: state.dismissed, unanswered };
+  }
 }
 
 /** Rule 18 without a move: an older sidecar cannot acknowledge one, and a gate that never opened needs none. */

@@ -67,7 +67,9 @@ function saysTheSame(ours: Bid, stored: Bid): boolean {
 
 /** Rule 10: this holder's release would not let us lead, so a move to us would only come back. */
 function keptOutElsewhere({ me, now, state }: Turn, view: Stored): boolean {
-  return state.locks.some((lock) => heldByAnother(me, lock, now.mono) && lock.lastHolder !== view.record?.holder);
+  return state.locks.some(
+    (lock) => heldByAnother(me, lock, now.mono) && lock.lastHolder !== view.record?.holder,
+  );
 }
 
 /** Takes the place if it is vacant or a worse candidate has it, keeps our bid true, and leaves when not campaigning. */
@@ -76,7 +78,8 @@ export function lineUp(turn: Turn, lock: LockState, view: Stored): Note | null {
   // Only under a stamped record: a Go holder does not watch, and its next write would conflict.
   if (currentStamp(view) === null || !heldByAnother(me, lock, now.mono)) return null;
   const inLine = view.next === me.id;
-  if (!campaigning(turn) || keptOutElsewhere(turn, view)) return inLine ? { change: { next: null, bid: null }, delayMs: 0 } : null;
+  if (!campaigning(turn) || keptOutElsewhere(turn, view))
+    return inLine ? { change: { next: null, bid: null }, delayMs: 0 } : null;
 
   const bid = ownBid(turn, lock, view);
   const change = { next: me.id, bid };

@@ -221,7 +221,12 @@ export interface State extends Health {
   preemptibleAt: MonoMs;
   /** The id of a mark that did not acknowledge a move, until it is cleared. */
   dismissed: string | null;
-  seenTransfer: { readonly id: string; readonly expiresAt: MonoMs; readonly unanswered: boolean } | null;
+  seenTransfer: {
+    readonly id: string;
+    readonly expiresAt: MonoMs;
+    readonly silentMark: string | null;
+    readonly unanswered: boolean;
+  } | null;
   /** A transfer that the app has asked for, until the request is on the lock. */
   askedTransfer: { readonly id: string; readonly to: string | null } | null;
 
