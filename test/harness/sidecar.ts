@@ -25,6 +25,7 @@ export interface Status {
   isLeader: boolean;
   state: 'leader' | 'follower' | 'waiting' | 'draining' | 'paused' | 'unknown';
   reason: string;
+  fitness: 'ready' | 'running' | 'down' | null;
   holder: string | null;
   holderAddress: string | null;
   token: string | null;

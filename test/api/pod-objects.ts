@@ -1,0 +1,165 @@
+// Pod objects on an API server with no kubelet: the test writes their status.
+import { expect } from 'vitest';
+import { lockRules, LONG_TIMINGS, until, type Sandbox } from '../harness/index.ts';
+import type { CandidateOptions, Trial } from '../harness/trial.ts';
+import { test as base } from './fault-fixtures.ts';
+
+export const podRule = (...verbs: string[]) => ({ apiGroups: [''], resources: ['pods'], verbs });
+const EVENT_RULE = { apiGroups: [''], resources: ['events'], verbs: ['create'] };
+const image = 'registry.example.com/app';
+const containerID = 'containerd://1';
+
+export const RUNNING = { state: { running: {} }, ready: true, containerID };
+export const UNREADY = { ...RUNNING, ready: false };
+export const NOT_PULLED = { state: { waiting: { reason: 'ImagePullBackOff' } }, ready: false };
+export const exited = (more = {}) => ({
+  state: { terminated: { exitCode: 1, reason: 'Error', containerID, ...more } },
+  ready: false,
+  containerID,
+});
+
+export interface Report {
+  phase?: string;
+  app?: object;
+  /** Null leaves its status out. */
+  sidecar?: object | null;
+  conditions?: object[];
+}
+
+export const STOPPED: Report = { phase: 'Failed', app: exited(), sidecar: exited() };
+
+export interface PodOptions extends Report {
+  metadata?: object;
+  spec?: object;
+}
+
+/** An app and a native sidecar, bound to a node so that a deletion is graceful. */
+export class Pod {
+  uid = '';
+  readonly path: string;
+
+  constructor(
+    private readonly sandbox: Sandbox,
+    readonly name: string,
+  ) {
+    this.path = `/api/v1/namespaces/${sandbox.namespace}/pods/${name}`;
+  }
+
+  async create({ metadata, spec, ...report }: PodOptions = {}): Promise<this> {
+    const created = await this.sandbox.cluster.post(`/api/v1/namespaces/${this.sandbox.namespace}/pods`, {
+      metadata: { name: this.name, ...metadata },
+      spec: {
+        nodeName: this.sandbox.namespace,
+        containers: [{ name: 'app', image }],
+        initContainers: [{ name: 'leasehold', image, restartPolicy: 'Always' }],
+        ...spec,
+      },
+    });
+    this.uid = created.metadata.uid;
+    await this.report(report);
+    return this;
+  }
+
+  report({ phase = 'Running', app = RUNNING, sidecar = RUNNING, conditions = [] }: Report = {}) {
+    const named = (name: string, status: object | null) =>
+      status === null ? [] : [{ name, image, imageID: '', restartCount: 0, ...status }];
+    const status = {
+      phase,
+      conditions,
+      containerStatuses: named('app', app),
+      initContainerStatuses: named('leasehold', sidecar),
+    };
+    return this.sandbox.cluster.patch(`${this.path}/status`, { status });
+  }
+
+  edit(metadata: object) {
+    return this.sandbox.cluster.patch(this.path, { metadata });
+  }
+
+  async annotations(): Promise<Record<string, string>> {
+    return (await this.sandbox.cluster.get(this.path)).metadata.annotations ?? {};
+  }
+
+  delete({ force = false } = {}) {
+    return this.sandbox.cluster.delete(this.path + (force ? '?gracePeriodSeconds=0' : ''));
+  }
+}
+
+export interface ReplicaOptions extends CandidateOptions {
+  pod?: PodOptions;
+}
+
+export type Replica = Awaited<ReturnType<Replicas['start']>>;
+
+/** An election among pods. Unless a test gives other timings, no timer can move the lock. */
+export class Replicas {
+  constructor(
+    readonly sandbox: Sandbox,
+    private readonly trial: Trial,
+  ) {}
+
+  allow(...podVerbs: string[]) {
+    const rules = podVerbs.length > 0 ? [podRule(...podVerbs)] : [];
+    return this.sandbox.account.setRules([...lockRules(this.sandbox.election), EVENT_RULE, ...rules]);
+  }
+
+  async start(name: string, options: ReplicaOptions = {}) {
+    const pod = await new Pod(this.sandbox, name).create(options.pod);
+    const flags = { lock: 'leases', 'pod-uid': pod.uid, ...options.flags };
+    const sidecar = await this.trial.candidate(name, { timings: LONG_TIMINGS, ...options, flags });
+    return Object.assign(sidecar, { pod });
+  }
+
+  /** A leads, and its stamp has the token. */
+  async leader(options?: ReplicaOptions) {
+    await this.sandbox.seedReleased();
+    const a = await this.start('a', options);
+    const { token } = await this.untilNote('stamp', (stamp) => stamp.token);
+    return { a, token: token as string };
+  }
+
+  /** A leads, and B is next in line and watches A's pod. */
+  async pair(options?: ReplicaOptions, optionsOfB: ReplicaOptions = { timings: options?.timings }) {
+    const { a, token } = await this.leader(options);
+    const b = await this.start('b', { ...optionsOfB, timings: optionsOfB.timings ?? LONG_TIMINGS });
+    await this.untilNote('bid', (bid) => bid.watches === a.pod.uid);
+    return { a, b, token };
+  }
+
+  /** One of leasehold's annotations on the Lease. */
+  async note(name: 'stamp' | 'bid' | 'history' | 'transfer') {
+    return JSON.parse((await this.sandbox.lock()).metadata.annotations?.[`leasehold.dev/${name}`] ?? 'null');
+  }
+
+  untilNote(name: Parameters<Replicas['note']>[0], wanted: (note: any) => unknown) {
+    const check = async () => {
+      const note = await this.note(name);
+      if (note !== null && wanted(note)) return note;
+      throw new Error(`The last ${name} was ${JSON.stringify(note)}`);
+    };
+    return until(check, `the ${name} ${String(wanted)}`);
+  }
+
+  /** Each holder so far, with the reason for its turn. */
+  async history(): Promise<string[]> {
+    return (await this.note('history')).changes.map(({ to, reason }: any) => `${to} ${reason}`);
+  }
+
+  async expectHolder(identity: string): Promise<void> {
+    expect((await this.sandbox.record()).holderIdentity).toBe(identity);
+  }
+
+  /** Waits for an Event with this reason, and returns its message. */
+  untilEvent(reason: string): Promise<string> {
+    const path = `/api/v1/namespaces/${this.sandbox.namespace}/events?fieldSelector=reason=${reason}`;
+    return until(async () => (await this.sandbox.cluster.get(path)).items[0]?.message, `the Event ${reason}`);
+  }
+}
+
+export const test = base.extend<{ replicas: Replicas }>({
+  replicas: async ({ sandbox, trial }, use) => {
+    const replicas = new Replicas(sandbox, trial);
+    await replicas.allow('get', 'list', 'watch');
+    await use(replicas);
+  },
+});
