@@ -73,9 +73,11 @@ export class DeletionCost {
     const leading = this.#election.status().isLeader;
     if (metadata.uid !== uid || (leading ? mark !== null : mark?.election !== election)) return null;
 
+    // A cost that somebody has set during the spell stays.
+    const restored = present[COST] === HIGHEST_COST ? mark?.before : present[COST];
     const annotations = leading
       ? { [COST]: HIGHEST_COST, [MARK]: JSON.stringify({ election, before: textOf(present[COST]) }) }
-      : { [COST]: textOf(mark?.before), [MARK]: null };
+      : { [COST]: textOf(restored), [MARK]: null };
     // The version keeps a patch that lands late from undoing a later one.
     const body = { metadata: { resourceVersion: metadata.resourceVersion, annotations } };
     const reply = await this.#client.request({ verb: 'patch', path: `${path}?fieldManager=leasehold`, body });
