@@ -133,7 +133,8 @@ export class StateFiles {
     try {
       await unlink(join(this.#dir, name));
     } catch (error) {
-      if (codeOf(error) !== 'ENOENT') throw error;
+      // With no folder there is no such file either.
+      if (codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR') throw error;
     }
     this.#shut.add(name);
   }

@@ -6,6 +6,7 @@ import type { Sandbox } from './sandbox.ts';
 import { until } from './until.ts';
 
 export const WEBHOOK = 'guard.example.com';
+export const HANG_MS = 2000;
 const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
 
 export const denying = (code: number, more = {}) => ({
@@ -19,13 +20,17 @@ export const patching = (...patch: object[]) => ({
   patch: base64(JSON.stringify(patch)),
 });
 
-/** An admission webhook on the sandbox's Leases, which gives every write this response. In force on return. */
-export async function admitWith({ scope, cluster, namespace }: Sandbox, response: object) {
+/**
+ * An admission webhook on the sandbox's Leases, which gives every write this response. One that hangs fails open
+ * after HANG_MS. In force on return.
+ */
+export async function admitWith({ scope, cluster, namespace }: Sandbox, response: object | 'hang') {
   let calls = 0;
   const { cert, key } = cluster.serving;
   const server = createServer({ cert, key }, async (request, reply) => {
     const { apiVersion, kind, request: review }: any = await json(request);
     calls++;
+    if (response === 'hang') return;
     reply.setHeader('content-type', 'application/json');
     reply.end(JSON.stringify({ apiVersion, kind, response: { uid: review.uid, ...response } }));
   });
@@ -33,6 +38,7 @@ export async function admitWith({ scope, cluster, namespace }: Sandbox, response
     name: WEBHOOK,
     admissionReviewVersions: ['v1'],
     sideEffects: 'None',
+    ...(response === 'hang' && { failurePolicy: 'Ignore', timeoutSeconds: HANG_MS / 1000 }),
     clientConfig: {
       url: `https://127.0.0.1:${await scope.serve(server)}`,
       caBundle: base64(cluster.ca.cert),
