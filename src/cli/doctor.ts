@@ -1,8 +1,8 @@
 // `leasehold doctor`: what would go wrong for a sidecar with these flags. It stores nothing.
 import { checkAdmission } from '../inspect/check-admission.ts';
 import { checkFolder, requestFailed, whoAmI } from '../inspect/check-connection.ts';
-import { checkGitOps } from '../inspect/check-gitops.ts';
-import { checkLock } from '../inspect/check-lock.ts';
+import { checkGitOps, checkLockMetadata } from '../inspect/check-gitops.ts';
+import { checkFreeze, checkLock } from '../inspect/check-lock.ts';
 import { checkMigration } from '../inspect/check-migration.ts';
 import {
   checkPermissions,
@@ -10,7 +10,10 @@ import {
   labelNeeds,
   lockNeeds,
   lookNeed,
+  podNeeds,
+  protectionNeeds,
 } from '../inspect/check-permissions.ts';
+import { checkHolderPod, checkOwnPod } from '../inspect/check-pods.ts';
 import { checkTimings } from '../inspect/check-timings.ts';
 import { type Finding, findingLines } from '../inspect/finding.ts';
 import { type Sighting, storedOf } from '../inspect/sighting.ts';
@@ -37,7 +40,10 @@ async function examineFolder({ subject, timings }: Config, store: LocalStore): P
     const fix = 'give every sidecar the right to read and write that folder';
     return failure === null ? [] : [{ check: 'lock', grade: 'FAIL', text: failure.message, fix }];
   });
-  return { findings: [folder, ...unread, ...checkTimings(timings, sightings)], role: [] };
+  return {
+    findings: [folder, ...unread, ...checkFreeze(sightings), ...checkTimings(timings, sightings)],
+    role: [],
+  };
 }
 
 /** A refusal is left to the check of permissions. */
@@ -48,7 +54,7 @@ function failedReads(sightings: readonly Sighting[]): Finding[] {
 }
 
 async function examineCluster(config: Config, store: Exclude<Store, LocalStore>): Promise<Diagnosis> {
-  const { subject: place, timings, leaderLabel } = config;
+  const { subject: place, timings, leaderLabel, pod, protectLeader, lockMetadata } = config;
   const ignored: Finding[] = [];
   const client = connect(store.access, (text) =>
     ignored.push({ check: 'connection', grade: 'warn', text, fix: 'correct that setting, or remove it' }),
@@ -72,6 +78,8 @@ async function examineCluster(config: Config, store: Exclude<Store, LocalStore>)
     ...lookedAt.map((name) => lookNeed(name, place)),
     eventNeed(place),
     ...(leaderLabel === null ? [] : labelNeeds(leaderLabel.namespace)),
+    ...(pod === null ? [] : podNeeds(pod.ref.namespace)),
+    ...(pod !== null && protectLeader ? protectionNeeds(pod.ref.namespace) : []),
   ];
   const permissions = await checkPermissions(client, needs, place, user);
   const admission: Finding[] = [];
@@ -81,11 +89,16 @@ async function examineCluster(config: Config, store: Exclude<Store, LocalStore>)
     ...ignored,
     finding,
     ...failedReads(ours),
+    ...checkFreeze(ours),
     ...permissions.findings,
     ...admission,
+    ...(pod === null ? [] : await checkOwnPod(client, pod, config)),
+    ...(await checkHolderPod(client, ours, pod?.appContainers ?? null)),
     ...checkTimings(timings, sightings),
     ...checkMigration(place, names, sightings, hasLeases),
     ...checkGitOps(place, ours),
+    ...checkLockMetadata('--lock-labels', Object.keys(lockMetadata.labels)),
+    ...checkLockMetadata('--lock-annotations', Object.keys(lockMetadata.annotations)),
   ];
   return { findings, role: permissions.role };
 }

@@ -90,6 +90,16 @@ function inspect(lock: string, object: JsonObject): Finding {
       };
 }
 
+/** `keys` are those that the flag would put on the lock. */
+export function checkLockMetadata(flag: string, keys: readonly string[]): Finding[] {
+  return trackingMarks(keys).map((key) => ({
+    check,
+    grade: 'warn',
+    text: `${flag} sets ${key}, by which a GitOps tool may take the lock for its own and prune it`,
+    fix: 'leave that key out',
+  }));
+}
+
 export function checkGitOps(place: Place, sightings: readonly Sighting[]): Finding[] {
   return sightings.map((sighting) => {
     const lock = describeLock(sighting.name, place);

@@ -5,8 +5,18 @@ import { type LockKind, LOCKS_OF, type Place } from '../locks/kinds.ts';
 import type { KubeLockName } from '../locks/lock.ts';
 import { requestFailed } from './check-connection.ts';
 import type { Finding } from './finding.ts';
+import { isHeld, type Sighting, storedOf } from './sighting.ts';
 
 const check = 'lock';
+
+/** Rule 21. */
+export function checkFreeze(sightings: readonly Sighting[]): Finding[] {
+  if (sightings.every((each) => (storedOf(each)?.frozen ?? null) === null)) return [];
+  const fix = 'run leasehold unfreeze';
+  return sightings.some(isHeld)
+    ? [{ check, grade: 'warn', text: 'the election is frozen: if the holder fails, nobody takes over', fix }]
+    : [{ check, grade: 'FAIL', text: 'the election is frozen and has no holder, so nobody leads', fix }];
+}
 
 export async function checkLock(
   client: KubeClient,

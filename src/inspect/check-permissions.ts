@@ -1,9 +1,11 @@
 // Each permission that a sidecar would use, and the Role that grants them.
 import type { KubeClient } from '../kube/client.ts';
 import { isAllowed, type Permission, roleRules } from '../kube/permissions.ts';
+import { podWatchPermissions } from '../kube/watch-pod.ts';
 import { LOCK_VERBS, lockPermission } from '../locks/permissions.ts';
 import type { Place } from '../locks/kinds.ts';
 import type { KubeLockName } from '../locks/lock.ts';
+import { protectionPermissions } from '../outputs/deletion-cost.ts';
 import { labelPermissions } from '../outputs/pod-label.ts';
 import { requestFailed } from './check-connection.ts';
 import type { Finding } from './finding.ts';
@@ -44,6 +46,17 @@ export function eventNeed({ namespace }: Place): Need {
 export function labelNeeds(namespace: string): Need[] {
   const otherwise = '--leader-label cannot work';
   return labelPermissions(namespace).map((permission) => ({ permission, grade: 'FAIL', otherwise }));
+}
+
+export function podNeeds(namespace: string): Need[] {
+  const otherwise =
+    '--pod-uid has no effect, so a stopping leader waits out its promise and fitness is unknown';
+  return podWatchPermissions(namespace).map((permission) => ({ permission, grade: 'warn', otherwise }));
+}
+
+export function protectionNeeds(namespace: string): Need[] {
+  const otherwise = '--protect-leader cannot work';
+  return protectionPermissions(namespace).map((permission) => ({ permission, grade: 'FAIL', otherwise }));
 }
 
 function subjectOf(user: string): string {
@@ -93,7 +106,7 @@ export async function checkPermissions(
     groups.set(key, { need, allowed, verbs: [...(groups.get(key)?.verbs ?? []), need.permission.verb] });
   }
   const findings = [...groups.values()].map(({ need, allowed, verbs }): Finding => {
-    const what = `${verbs.join(', ')} ${need.permission.resource}`;
+    const what = `${[...new Set(verbs)].join(', ')} ${need.permission.resource}`;
     if (allowed) return { check: 'permissions', grade: 'ok', text: `may ${what}` };
     const text = `may not ${what}: ${need.otherwise}`;
     return { check: 'permissions', grade: need.grade, text, fix: 'apply the Role below' };

@@ -1,7 +1,8 @@
 // What `leasehold doctor` says.
 import { table } from './text.ts';
 
-export type Check = 'connection' | 'lock' | 'permissions' | 'admission' | 'timings' | 'migration' | 'gitops';
+export type Check =
+  'connection' | 'lock' | 'permissions' | 'admission' | 'timings' | 'migration' | 'gitops' | 'pod' | 'holder';
 
 export type Finding = { readonly check: Check; readonly text: string } & (
   { readonly grade: 'ok' | 'skip' } | { readonly grade: 'warn' | 'FAIL'; readonly fix: string }

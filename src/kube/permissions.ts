@@ -34,5 +34,7 @@ export function roleRules(permissions: readonly Permission[]): string[] {
     const target = `apiGroups: ['${group}'], resources: [${resource}]${names}`;
     verbsByTarget.set(target, [...(verbsByTarget.get(target) ?? []), verb]);
   }
-  return [...verbsByTarget].map(([target, verbs]) => `{ ${target}, verbs: [${verbs.join(', ')}] }`);
+  return [...verbsByTarget].map(
+    ([target, verbs]) => `{ ${target}, verbs: [${[...new Set(verbs)].join(', ')}] }`,
+  );
 }
