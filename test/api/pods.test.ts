@@ -59,7 +59,9 @@ describe.concurrent('rule 15', () => {
     });
     await a.kill();
     const expectNoProof = async (what: string) => {
-      await expect(untilSeen(replicas, a.pod), what).resolves.toBeUndefined();
+      await untilSeen(replicas, a.pod).catch((cause) => {
+        throw new Error(`B no longer bids after ${what}`, { cause });
+      });
       expect((await sandbox.record()).holderIdentity, what).toBe('a');
     };
     for (const [what, report] of Object.entries(NOT_PROOF)) {
