@@ -1,22 +1,27 @@
-// npm run mutate -- [--only PATTERN] [--verbose]: shows that the simulation can fail.
+// npm run mutate -- [--only PATTERN] [--runs N] [--verbose]: shows that the simulation can fail.
 import { parseArgs } from 'node:util';
 import { loadSimulation } from './load.ts';
 import { MUTATIONS } from './mutations.ts';
 
-const MAX_RUNS = 100_000;
 const { values } = parseArgs({
-  options: { verbose: { type: 'boolean' }, only: { type: 'string', default: '' } },
+  options: {
+    verbose: { type: 'boolean' },
+    only: { type: 'string', default: '' },
+    runs: { type: 'string', default: '100000' },
+  },
 });
 const chosen = MUTATIONS.filter(({ rule, name }) => new RegExp(values.only).test(`${rule} ${name}`));
 
 const original = await loadSimulation();
 let survived = 0;
 for (const mutation of chosen) {
-  const { failure } = (await loadSimulation(mutation)).simulate(1, MAX_RUNS);
+  const { failure } = (await loadSimulation(mutation)).simulate(1, Number(values.runs));
   // A seed that fails anyway would prove nothing.
   const anyway = failure && original.simulate(failure.seed, 1).failure;
   if (anyway) throw new Error(`without any mutation, ${anyway.report}`);
-  const verdict = failure ? `caught at seed ${failure.seed}: ${failure.rule}` : `SURVIVED ${MAX_RUNS} runs`;
+  const verdict = failure
+    ? `caught at seed ${failure.seed}: ${failure.rule}`
+    : `SURVIVED ${values.runs} runs`;
   console.log(`rule ${String(mutation.rule).padEnd(2)}  ${mutation.name.padEnd(50)} ${verdict}`);
   if (failure === null) survived++;
   else if (values.verbose) console.log(failure.report);
