@@ -15,4 +15,7 @@ export const limits = {
   durationMs: 24 * 60 * 60 * 1000,
   /** An identity, an address or any other text in a flag or a query. */
   textLength: 1024,
+  shards: 1024,
+  /** Replicas that share the shards of one election. */
+  members: 32,
 } as const;

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { type Clock, type Instant, type MonoMs, systemClock, type WallMs } from '../clock.ts';
 import type { Lock, LockName } from '../locks/lock.ts';
 import { changesBetween, Subscribers } from './changes.ts';
+import { openHold } from './hold.ts';
 import { LockIo } from './lock-io.ts';
 import { Loop } from './loop.ts';
 import { initialState, step } from './machine/step.ts';
@@ -25,6 +26,7 @@ export { requestTimeoutMs } from './machine/turn.ts';
 export class Elector implements Election {
   readonly subject: Subject;
   readonly timings: Timings;
+  readonly sharding = null;
   readonly #clock: Clock;
   readonly #me: Candidate;
   readonly #loop: Loop<Event>;
@@ -56,6 +58,10 @@ export class Elector implements Election {
     return statusAt(this.subject, this.#summaryAt(now), now);
   }
 
+  shards(): null {
+    return null;
+  }
+
   details(): Details {
     return { ...this.#summary, id: this.#me.id };
   }
@@ -81,16 +87,10 @@ export class Elector implements Election {
     const summary = this.#summaryAt(now);
     const { token } = summary;
     if (token === null || validForMs(summary, now) === 0) return null;
-    this.#loop.dispatch({ type: 'hold', token, change: 1 });
-    let open = true;
-    return {
-      read: () => (open && this.#summary.token === token ? heldAt(this.#summary, this.#clock()) : null),
-      close: () => {
-        if (!open) return;
-        open = false;
-        this.#loop.dispatch({ type: 'hold', token, change: -1 });
-      },
-    };
+    return openHold(
+      (change) => this.#loop.dispatch({ type: 'hold', token, change }),
+      () => (this.#summary.token === token ? heldAt(this.#summary, this.#clock()) : null),
+    );
   }
 
   stop(delayMs: number | null): Promise<void> {

@@ -1,37 +1,42 @@
 // Carries out the machine's requests and watches on real locks, and hands the answers back as events.
 import type { Clock, WallMs } from '../clock.ts';
 import type { Lock, LockName, ReadOutcome, WriteOutcome } from '../locks/lock.ts';
-import type { Loop } from './loop.ts';
 import type { Effect, Event } from './machine/types.ts';
 
 export type LockEffect = Extract<Effect, { type: 'read' | 'create' | 'swap' | 'watch' }>;
 
-export class LockIo {
+type LockEvent = Extract<Event, { type: 'reply' | 'watched' | 'watch-ended' }>;
+
+/** The part of a `Loop` that takes the answers. */
+interface Receiver {
+  dispatch(event: LockEvent): void;
+  awaitReply(reply: Promise<LockEvent>): void;
+}
+
+export class LockIo<SomeLock extends Lock = Lock> {
   lastContactAt: WallMs | null = null;
-  readonly #openLock: (name: LockName) => Lock;
-  readonly #loop: Loop<Event>;
+  readonly #openLock: (name: LockName) => SomeLock;
+  readonly #loop: Receiver;
   readonly #clock: Clock;
-  readonly #locks = new Map<LockName, Lock>();
+  readonly #locks = new Map<LockName, SomeLock>();
   readonly #watches = new Map<LockName, () => void>();
 
-  constructor(openLock: (name: LockName) => Lock, loop: Loop<Event>, clock: Clock) {
+  constructor(openLock: (name: LockName) => SomeLock, loop: Receiver, clock: Clock) {
     this.#openLock = openLock;
     this.#loop = loop;
     this.#clock = clock;
   }
 
   run(effect: LockEffect): void {
-    const lock = this.#locks.get(effect.lock) ?? this.#openLock(effect.lock);
-    this.#locks.set(effect.lock, lock);
     switch (effect.type) {
       case 'read':
-        return this.#await(lock.read(effect.timeoutMs));
+        return this.send(effect.lock, (lock) => lock.read(effect.timeoutMs));
       case 'create':
-        return this.#await(lock.create(effect.stamp, effect.timeoutMs));
+        return this.send(effect.lock, (lock) => lock.create(effect.stamp, effect.timeoutMs));
       case 'swap':
-        return this.#await(lock.swap(effect.base, effect.change, effect.timeoutMs));
+        return this.send(effect.lock, (lock) => lock.swap(effect.base, effect.change, effect.timeoutMs));
       case 'watch':
-        return this.#watch(effect.lock, lock);
+        return this.#watch(effect.lock);
     }
   }
 
@@ -39,18 +44,24 @@ export class LockIo {
     for (const stop of this.#watches.values()) stop();
   }
 
-  #await(request: Promise<ReadOutcome | WriteOutcome>): void {
+  send(name: LockName, request: (lock: SomeLock) => Promise<ReadOutcome | WriteOutcome>): void {
     this.#loop.awaitReply(
-      request.then((outcome) => {
+      request(this.#lock(name)).then((outcome) => {
         if (outcome.kind !== 'failed') this.lastContactAt = this.#clock().wall;
         return { type: 'reply', outcome };
       }),
     );
   }
 
-  #watch(name: LockName, lock: Lock): void {
+  #lock(name: LockName): SomeLock {
+    const lock = this.#locks.get(name) ?? this.#openLock(name);
+    this.#locks.set(name, lock);
+    return lock;
+  }
+
+  #watch(name: LockName): void {
     this.#watches.get(name)?.();
-    const stop = lock.watch({
+    const stop = this.#lock(name).watch({
       changed: (snapshot) => {
         this.lastContactAt = this.#clock().wall;
         this.#loop.dispatch({ type: 'watched', lock: name, snapshot });

@@ -25,6 +25,27 @@ export interface Status {
   readonly token: string | null;
   readonly validUntil: string | null;
   readonly validForMs: number | null;
+  /** Only with `--shards`: the shard that was asked about, else the slot that is held. */
+  readonly shard?: number | null;
+}
+
+/** The document that the app of a sharded election reads. */
+export interface ShardsStatus {
+  readonly election: string;
+  readonly identity: string;
+  readonly count: number;
+  /** Only the shards whose gate is open. */
+  readonly held: readonly {
+    readonly shard: number;
+    readonly token: string;
+    readonly validUntil: string;
+    readonly validForMs: number;
+  }[];
+  readonly holders: readonly {
+    readonly identity: string;
+    readonly address: string | null;
+    readonly shards: readonly number[];
+  }[];
 }
 
 /** Whole milliseconds for which the gate stays open; 0 if it is shut. Rule 1: asked anew for every answer. */

@@ -5,14 +5,20 @@ import type { LockName, Snapshot } from '../locks/lock.ts';
 import type { Fitness, PodRef } from '../locks/notes.ts';
 import type { StateName, Summary } from './machine/summary.ts';
 import type { EndCause, Event, Notice, Timings } from './machine/types.ts';
-import type { Held, Status, Subject } from './status.ts';
+import type { Held, ShardsStatus, Status, Subject } from './status.ts';
 
+/** With `--shards`, one `began` or `ended` stands for all the shards that it lists. */
 export type ElectionChange =
-  | { readonly type: 'began'; readonly token: bigint }
+  | { readonly type: 'began'; readonly token: bigint; readonly shards?: readonly number[] }
   | { readonly type: 'renewed' }
   /** The gate has shut for a handover. The spell ends once nothing is left to wait for. */
   | { readonly type: 'draining' }
-  | { readonly type: 'ended'; readonly token: bigint; readonly cause: EndCause }
+  | {
+      readonly type: 'ended';
+      readonly token: bigint;
+      readonly cause: EndCause;
+      readonly shards?: readonly number[];
+    }
   | { readonly type: 'holder-changed' }
   | { readonly type: 'state-changed'; readonly state: StateName }
   | { readonly type: 'fitness-changed'; readonly fitness: Fitness | null }
@@ -35,6 +41,12 @@ export interface KnownLock {
   readonly view: Snapshot | null;
 }
 
+export interface Sharding {
+  readonly count: number;
+  /** Infinite for no limit. With 1, the shards are slots. */
+  readonly maxShards: number;
+}
+
 /** What the status document leaves out. */
 export type Details = Pick<
   Summary,
@@ -48,10 +60,13 @@ export type Details = Pick<
 export interface ElectionView {
   readonly subject: Subject;
   readonly timings: Timings;
+  /** Null for a plain election. */
+  readonly sharding: Sharding | null;
   /** When a lock last answered. */
   readonly lastContactAt: WallMs | null;
   /** Worked out anew for each call (rule 1). */
-  status(): Status;
+  status(shard?: number): Status;
+  shards(): ShardsStatus | null;
   details(): Details;
   locks(): readonly KnownLock[];
   /** Calls back with all that one step changed, in order. The listener must not block. */
@@ -78,7 +93,7 @@ export interface Hold {
 
 export interface Election extends Commandable {
   /** Null unless the gate is open. */
-  hold(): Hold | null;
+  hold(shard?: number): Hold | null;
   /**
    * Adds a gate that takes time to shut, such as a file. A handover calls `shut` and waits for it. It resolves to
    * whether the gate is shut, and must not reject.

@@ -4,17 +4,9 @@ import { lacksApi } from '../kube/discovery.ts';
 import { type Failed, failed, failureKindOf } from '../failure.ts';
 import { UNCLAIMED_SPEC } from './formats.ts';
 import { describeLock, type Place, RESOURCES } from './kinds.ts';
-import type {
-  Change,
-  KubeLockName,
-  Lock,
-  ReadOutcome,
-  Stamp,
-  Stored,
-  Watcher,
-  WriteOutcome,
-} from './lock.ts';
+import type { Change, KubeLockName, ReadOutcome, Stamp, Stored, Watcher, WriteOutcome } from './lock.ts';
 import { toStored, versionOf, withChange } from './object.ts';
+import { jsonPatchOf, type Patch, type PatchableLock } from './patch.ts';
 
 const AS_LEASEHOLD = '?fieldManager=leasehold';
 
@@ -25,7 +17,7 @@ export interface LockMetadata {
 }
 
 /** A Lease, ConfigMap or Endpoints object as a lock. */
-export class KubeLock implements Lock {
+export class KubeLock implements PatchableLock {
   readonly #client: KubeClient;
   readonly #name: KubeLockName;
   readonly #place: Place;
@@ -80,6 +72,22 @@ export class KubeLock implements Lock {
   dryRun(base: Stored | null, change: Change): Promise<Reply> {
     const request = this.#write(base, change);
     return this.#client.request({ ...request, path: `${request.path}&dryRun=All` });
+  }
+
+  async patch(patch: Patch, timeoutMs?: number): Promise<WriteOutcome> {
+    const body = jsonPatchOf(patch, (object) => this.#labelled(object));
+    const reply = await this.#client.request({
+      verb: 'patch',
+      path: this.#path + AS_LEASEHOLD,
+      body,
+      timeoutMs,
+    });
+    // A test that fails is a 422, and so is an object that validation refuses.
+    const testFailed =
+      reply.kind === 'failed' && reply.status === 422 && !reply.failure.message.includes(' is invalid');
+    return testFailed || reply.status === 409 || reply.status === 404
+      ? { kind: 'conflict' }
+      : this.#outcome('patch', reply);
   }
 
   /** Tries a swap that can only conflict, and as a dry run. Null if the answer does not tell. */

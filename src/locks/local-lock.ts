@@ -11,8 +11,9 @@ import { codeOf, messageOf } from '../errors.ts';
 import { type JsonObject, objectOf, parseObject } from '../json.ts';
 import { type Failed, failed } from '../failure.ts';
 import type { Place } from './kinds.ts';
-import type { Change, Lock, ReadOutcome, Snapshot, Stamp, Stored, Watcher, WriteOutcome } from './lock.ts';
+import type { Change, ReadOutcome, Snapshot, Stamp, Stored, Watcher, WriteOutcome } from './lock.ts';
 import { toStored, withChange } from './object.ts';
+import { fits, type Patch, type PatchableLock, patched } from './patch.ts';
 
 const STATE_NAME = /^(\d{1,19})-([\da-f-]{36})$/;
 const READ_ATTEMPTS = 20;
@@ -48,7 +49,7 @@ async function unlessMissing<T>(work: Promise<T>): Promise<T | null> {
   }
 }
 
-export class LocalLock implements Lock {
+export class LocalLock implements PatchableLock {
   readonly #folder: string;
   readonly #head: string;
   readonly #timeoutMs: number;
@@ -68,7 +69,11 @@ export class LocalLock implements Lock {
   }
 
   swap(base: Stored, change: Change): Promise<WriteOutcome> {
-    return this.#attempt('update', this.#swap(base, change));
+    return this.#attempt('update', this.#swap(base, withChange('spec', base.object, change)));
+  }
+
+  patch(patch: Patch): Promise<WriteOutcome> {
+    return this.#attempt('patch', this.#patch(patch));
   }
 
   watch(watcher: Watcher): () => void {
@@ -144,18 +149,24 @@ export class LocalLock implements Lock {
     });
   }
 
-  async #swap(base: Stored, change: Change): Promise<WriteOutcome> {
+  async #patch(patch: Patch): Promise<WriteOutcome> {
+    for (let attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+      const present = await this.#read();
+      if (present.kind === 'missing' || !fits(patch, present)) break;
+      const outcome = await this.#swap(present, patched(patch, present));
+      if (outcome.kind !== 'conflict') return outcome;
+    }
+    return { kind: 'conflict' };
+  }
+
+  async #swap(base: Stored, changed: JsonObject): Promise<WriteOutcome> {
     const name = nameAfter(base.version);
-    const object = withChange('spec', { ...base.object, metadata: this.#portable(base) }, change);
+    const object = { ...changed, metadata: { annotations: objectOf(changed.metadata).annotations } };
     const outcome = await this.#commit(name, object, () =>
       rename(join(this.#head, nameOf(base)), join(this.#head, name)),
     );
     if (outcome.kind === 'stored') await this.#tidy(base.version).catch(() => {});
     return outcome;
-  }
-
-  #portable({ object }: Stored): JsonObject {
-    return { annotations: objectOf(object.metadata).annotations };
   }
 
   async #commit(name: string, object: JsonObject, moveHead: () => Promise<void>): Promise<WriteOutcome> {

@@ -43,7 +43,7 @@ export const MUTATIONS = [
   m(
     4,
     "the record's timestamp is believed",
-    'observe.ts',
+    'following.ts',
     'lock.changedAt = now.mono;',
     'lock.changedAt = now.mono - Math.max(0, now.wall - (snapshot.record?.renewedAt ?? now.wall));',
   ),
@@ -203,8 +203,8 @@ export const MUTATIONS = [
     18,
     'a pod that is down never leads',
     'turn.ts',
-    '    state.appHealthy &&',
-    '    state.appHealthy && state.downSince === null &&',
+    'state.lockError === null',
+    'state.lockError === null && state.downSince === null',
   ),
   m(
     19,

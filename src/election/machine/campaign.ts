@@ -1,6 +1,7 @@
 // Claiming, restoring, resuming and renewing: rules 2, 4 to 6, 10, 17 and 21.
 import type { Change, LeaderRecord, Stored } from '../../locks/lock.ts';
 import { resumableStamp } from './early.ts';
+import { renewalPeriodMs } from './following.ts';
 import { historyWithClaim } from './history.ts';
 import { answersOn } from './moves.ts';
 import { nextStamp } from './stamp.ts';
@@ -54,9 +55,9 @@ function nextToWrite(turn: Turn): LockState | null {
   const waitsOver =
     state.spell === null &&
     state.locks.every(({ tenure }) => tenure?.phase !== 'waiting' || dueOrWake(turn, tenure.until));
-  // Where writes are slow, a whole retry period would leave the next no time to land.
-  const periodMs = Math.min(me.retryPeriodMs, me.renewDeadlineMs - 1.5 * first.tookMs.writes);
-  return waitsOver || dueOrWake(turn, first.lastWrite.sent.mono + periodMs) ? first : null;
+  return waitsOver || dueOrWake(turn, first.lastWrite.sent.mono + renewalPeriodMs(turn, first))
+    ? first
+    : null;
 }
 
 export function campaign(turn: Turn): void {

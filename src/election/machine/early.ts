@@ -2,7 +2,7 @@
 // an earlier process in our own pod (rule 17).
 import { currentStamp, type Stamp } from '../../locks/lock.ts';
 import { hasStopped, isPredecessor, type PodReport, reportOf } from './pod.ts';
-import type { LockState, State, Turn } from './types.ts';
+import type { HolderPod, LockState, State, Turn } from './types.ts';
 import { storedView, verdictOn } from './verdict.ts';
 
 function stampOn(lock: LockState): Stamp | null {
@@ -54,10 +54,13 @@ export function followHolderPod({ me, state, effects }: Turn): void {
 /** A null report: the pod cannot be watched, or is not there. */
 export function onHolderPod({ state }: Turn, uid: string, report: PodReport | null): void {
   const { holderPod } = state;
-  if (holderPod?.ref.uid !== uid) return;
+  if (holderPod?.ref.uid === uid) state.holderPod = withReport(holderPod, report);
+}
+
+export function withReport(holderPod: HolderPod, report: PodReport | null): HolderPod {
+  const { uid } = holderPod.ref;
   const stopped = holderPod.stopped || (report !== null && hasStopped(report, uid));
-  state.holderPod =
-    report?.uid === uid
-      ? { ...holderPod, watch: 'on', report, stopped }
-      : { ...holderPod, watch: 'off', stopped };
+  return report?.uid === uid
+    ? { ...holderPod, watch: 'on', report, stopped }
+    : { ...holderPod, watch: 'off', stopped };
 }

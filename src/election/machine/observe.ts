@@ -1,27 +1,20 @@
 // Takes in a newer state of a lock, from a reply or a watch.
 import type { Snapshot, Stored } from '../../locks/lock.ts';
 import { describeRefusal } from '../../locks/transfer.ts';
+import { NO_TROUBLE, takeIn } from './following.ts';
 import { endSpell } from './spell.ts';
 import { onClaimLanded } from './tenure.ts';
 import { notify, notifyOnce } from './turn.ts';
-import type { LockState, Trouble, Turn } from './types.ts';
+import type { LockState, Turn } from './types.ts';
 import { heldByAnother, storedView, verdictOn } from './verdict.ts';
 
-export const NO_TROUBLE: Trouble = { attempts: 0, failure: null };
 const SUSPECT_DURATION_SECONDS = 3600;
-
-export function isNewer(lock: LockState, snapshot: Snapshot): boolean {
-  return snapshot.version !== null && snapshot.version > lock.version;
-}
 
 export function observe(turn: Turn, lock: LockState, snapshot: Snapshot): void {
   const { me, now } = turn;
   const before = storedView(lock);
   const wasLive = heldByAnother(me, lock, now.mono);
-  const changed = snapshot.kind === 'missing' || snapshot.fingerprint !== before?.fingerprint;
-  lock.view = snapshot;
-  lock.version = snapshot.version ?? lock.version;
-  if (changed) lock.changedAt = now.mono;
+  const changed = takeIn(turn, lock, snapshot);
   if (snapshot.kind === 'stored') remember(turn, lock, before, snapshot);
 
   const verdict = verdictOn(me, lock);
@@ -50,7 +43,6 @@ export function observe(turn: Turn, lock: LockState, snapshot: Snapshot): void {
 }
 
 function remember(turn: Turn, lock: LockState, before: Stored | null, view: Stored): void {
-  if (view.fingerprint !== lock.restoredCopy) lock.restoredCopy = null;
   lock.lastHolder = view.record?.holder || lock.lastHolder;
   lock.history = view.history ?? lock.history;
   const { transfer } = view;

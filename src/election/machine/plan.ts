@@ -1,6 +1,7 @@
 // After every event: decides the next request, and when to be woken.
 import { timeChallenge } from './bid.ts';
 import { campaign } from './campaign.ts';
+import { startCooldown } from './candidacy.ts';
 import { followHolderPod, noteEarlyFreedom } from './early.ts';
 import { advanceMove } from './moves.ts';
 import { writeNote } from './notes.ts';
@@ -75,10 +76,7 @@ export function plan(turn: Turn): void {
   if (!wantsLocks(turn)) for (const lock of state.locks) dropIfUnreleasable(turn, lock);
 
   if (state.spell === null && state.locks.every(({ tenure }) => tenure === null)) {
-    if (state.yielding !== null) {
-      state.cooldownUntil = Math.max(state.cooldownUntil, now.mono + state.yielding.cooldownMs);
-      state.yielding = null;
-    }
+    startCooldown(state, now.mono);
     if (state.stoppingSince !== null && !state.hasClients) {
       const inLine = isNextInLine(turn) || state.pending?.purpose === 'note';
       state.finished = !inLine || dueOrWake(turn, state.stoppingSince + LEAVE_LINE_MS);

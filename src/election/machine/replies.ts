@@ -8,20 +8,15 @@ import {
   type WriteOutcome,
 } from '../../locks/lock.ts';
 import { lookForPredecessor } from './early.ts';
-import { isNewer, NO_TROUBLE, observe } from './observe.ts';
-import { lookForRollback } from './rollback.ts';
+import { countConflict, countFailure, countRead, countWrite, DID_NOT_STICK, isNewer } from './following.ts';
+import { observe } from './observe.ts';
+import { noticeRollback } from './rollback.ts';
 import { openOrExtend } from './spell.ts';
-import { backoffMs, notify, notifyOnce, STALE } from './turn.ts';
+import { abandon, restorable } from './tenure.ts';
+import { notify, STALE } from './turn.ts';
 import type { LockState, Pending, Turn, Write } from './types.ts';
 import { storedView, verdictOn } from './verdict.ts';
 import { expectFromWatch } from './watching.ts';
-
-const QUICK_CONFLICTS = 3;
-const DID_NOT_STICK: Failure = {
-  kind: 'rejected',
-  message:
-    'the lock was stored without the record or stamp that was sent: is an admission webhook changing it?',
-};
 
 export function onReply(turn: Turn, outcome: ReadOutcome | WriteOutcome): void {
   const { state } = turn;
@@ -43,12 +38,12 @@ function learn(turn: Turn, lock: LockState, snapshot: Snapshot): void {
 
 function onRead(turn: Turn, lock: LockState, read: Pending & { purpose: 'read' }, snapshot: Snapshot): void {
   // A read is the truth, even with a lower version (a restored etcd), unless a watch has overtaken it.
-  if (lock.view === read.view) lookForRollback(turn, lock, snapshot);
+  const rolledBack = lock.view === read.view && noticeRollback(turn, lock, snapshot);
+  // An old record of ours does not show that nobody has led since.
+  if (rolledBack && restorable(turn, lock) === null) abandon(lock);
   if (lock.view === read.view || isNewer(lock, snapshot)) learn(turn, lock, snapshot);
   if (read.view === null) lookForPredecessor(turn, lock);
-  lock.tookMs = { ...lock.tookMs, reads: turn.now.mono - read.sentAt };
-  lock.freshness = { kind: 'read', sentAt: read.sentAt };
-  lock.reads = NO_TROUBLE;
+  countRead(turn, lock, read.sentAt);
 }
 
 function onWritten(turn: Turn, lock: LockState, pending: Pending, stored: Stored): void {
@@ -62,13 +57,7 @@ function onWritten(turn: Turn, lock: LockState, pending: Pending, stored: Stored
     turn.state.noteRetryAt = stuck ? turn.now.mono : turn.now.mono + turn.me.leaseDurationMs;
     return;
   }
-  const tookMs = turn.now.mono - pending.sentAt;
-  // Once is chance. Two writes in a row no longer fit into one deadline.
-  if (Math.min(tookMs, lock.tookMs.writes) > turn.me.renewDeadlineMs / 2) {
-    notifyOnce(turn, lock, { kind: 'slow-writes', lock: lock.name, ms: tookMs });
-  }
-  lock.tookMs = { ...lock.tookMs, writes: tookMs };
-  lock.writes = NO_TROUBLE;
+  countWrite(turn, lock, pending.sentAt);
   if (pending.purpose === 'record') acknowledge(turn, lock, pending.write, stored.version);
 }
 
@@ -94,11 +83,7 @@ function onConflict(turn: Turn, lock: LockState, pending: Pending): void {
   // Often the watch has brought the winner's write already.
   if (lock.view === pending.view) lock.freshness = STALE;
   if (pending.purpose === 'note' || lock.view !== pending.view) return;
-  const attempts = lock.writes.attempts + 1;
-  lock.writes = { attempts, failure: null };
-  if (attempts > QUICK_CONFLICTS) {
-    lock.retryAt = turn.now.mono + backoffMs(turn, attempts - QUICK_CONFLICTS - 1, retryCapMs(turn));
-  }
+  countConflict(turn, lock, turn.state.spell !== null);
 }
 
 function onFailure(turn: Turn, lock: LockState, pending: Pending, failure: Failure): void {
@@ -110,12 +95,7 @@ function onFailure(turn: Turn, lock: LockState, pending: Pending, failure: Failu
     state.noteRetryAt = now.mono + (failure.kind === 'timeout' ? me.leaseDurationMs : me.retryPeriodMs);
     return;
   }
-  // Rule 7: a write with no reply may have landed.
-  lock.freshness = STALE;
-  const side = pending.purpose === 'read' ? 'reads' : 'writes';
-  const attempts = lock[side].attempts + 1;
-  lock[side] = { attempts, failure };
-  lock.retryAt = now.mono + retryDelayMs(turn, failure, attempts);
+  countFailure(turn, lock, pending.purpose === 'read' ? 'reads' : 'writes', failure, state.spell !== null);
 
   const holdsOtherHalf = state.locks.some((other) => other !== lock && other.tenure !== null);
   if (failure.kind === 'forbidden' && holdsOtherHalf && state.spell === null) {
@@ -123,22 +103,4 @@ function onFailure(turn: Turn, lock: LockState, pending: Pending, failure: Failu
     state.yielding ??= { reason: null, cooldownMs: 0 };
     lock.retryAt = now.mono + me.leaseDurationMs;
   }
-}
-
-/** A leader tries often enough to catch an API server that comes back late in the deadline. */
-function retryCapMs({ me, state }: Turn): number {
-  return state.spell === null ? me.retryPeriodMs : Math.min(me.retryPeriodMs, me.renewDeadlineMs / 10);
-}
-
-function retryDelayMs(turn: Turn, failure: Failure, attempts: number): number {
-  const { me, state } = turn;
-  // An observer tries every kind of lock, and most Roles allow one.
-  if (me.observer && failure.kind === 'forbidden') return me.leaseDurationMs;
-  if (failure.retryAfterMs !== undefined) {
-    // Retry-After can exceed the deadline, or any patience.
-    return Math.min(failure.retryAfterMs, state.spell === null ? me.leaseDurationMs : me.retryPeriodMs);
-  }
-  // Rule 7: a dead connection costs one request, and the next goes out at once on a new one.
-  if (failure.kind === 'timeout' || attempts === 1) return 0;
-  return backoffMs(turn, attempts - 2, retryCapMs(turn));
 }

@@ -1,26 +1,24 @@
 // Versions that go back, as when an older snapshot of etcd is restored. An API server that has not been restarted
 // still opens each watch with the lost state, so only replies are believed until the watch agrees with them.
 import type { Snapshot } from '../../locks/lock.ts';
-import { abandon, restorable } from './tenure.ts';
 import { notify, STALE } from './turn.ts';
-import type { LockState, Turn } from './types.ts';
+import type { FollowedLock, SharedTurn } from './types.ts';
 
 /** Call it with a read that no watch has overtaken, before taking that read in. */
-export function lookForRollback(turn: Turn, lock: LockState, read: Snapshot): void {
-  if (read.kind === 'missing' || read.version >= lock.version) return;
+export function noticeRollback(turn: SharedTurn, lock: FollowedLock, read: Snapshot): boolean {
+  if (read.kind === 'missing' || read.version >= lock.version) return false;
   if (lock.doubtedWatch === null) notify(turn, { kind: 'rolled-back', lock: lock.name });
   lock.doubtedWatch = { lastShown: null };
   lock.restoredCopy = read.fingerprint;
-  // An old record of ours does not show that nobody has led since.
-  if (restorable(turn, lock) === null) abandon(lock);
+  return true;
 }
 
 /** A doubted watch only prompts a read. */
-export function onDoubtedEvent(lock: LockState, { version }: Snapshot): void {
+export function onDoubtedEvent(lock: FollowedLock, { version }: Snapshot): void {
   lock.doubtedWatch = { lastShown: version };
   if (version !== lock.version) lock.freshness = STALE;
 }
 
-export function trustWatchIfItAgrees(lock: LockState): void {
+export function trustWatchIfItAgrees(lock: FollowedLock): void {
   if (lock.doubtedWatch?.lastShown === lock.version) lock.doubtedWatch = null;
 }

@@ -156,7 +156,7 @@ function leaveToPod(turn: Turn): void {
 }
 
 /** How long the outputs get to shut, however short the drain time-out is. */
-const GATES_PATIENCE_MS = 1000;
+export const GATES_PATIENCE_MS = 1000;
 
 export function advanceSpell(turn: Turn): void {
   const { state, now } = turn;

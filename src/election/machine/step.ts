@@ -5,15 +5,15 @@
 // limits, and the rules that the comments here cite by number.
 import type { LockName } from '../../locks/lock.ts';
 import type { Instant, MonoMs } from '../../clock.ts';
+import { applyToCandidacy, FRESH_CANDIDACY } from './candidacy.ts';
 import { onHolderPod } from './early.ts';
-import { isNewer, NO_TROUBLE, observe } from './observe.ts';
+import { isNewer, unfollowed } from './following.ts';
+import { observe } from './observe.ts';
 import { plan } from './plan.ts';
-import { withNews } from './pod.ts';
 import { onDoubtedEvent } from './rollback.ts';
 import { acknowledgeWatchedClaim, onReply } from './replies.ts';
 import { endSpell, endSpellIfLapsed, handOver } from './spell.ts';
 import { endWaitIfServed } from './tenure.ts';
-import { STALE } from './turn.ts';
 import type { Candidate, Effect, Event, LockState, State, Turn } from './types.ts';
 import { onWatchEnded, onWatchEvent } from './watching.ts';
 
@@ -27,6 +27,7 @@ export interface Stepped {
 /** Does nothing until a `locks` event names what to hold. */
 export function initialState(): State {
   return {
+    ...FRESH_CANDIDACY,
     locks: [],
     lockError: 'choosing the lock',
     pending: null,
@@ -34,15 +35,9 @@ export function initialState(): State {
     spell: null,
     opensFrom: 0,
     promisedUntil: -Infinity,
-    yielding: null,
-    cooldownUntil: -Infinity,
-    paused: false,
-    appHealthy: true,
     renewFrom: 0,
     noteAt: null,
     noteRetryAt: -Infinity,
-    pod: null,
-    stateDirWritable: true,
     holderPod: null,
     offerFrom: -Infinity,
     downSince: null,
@@ -54,33 +49,20 @@ export function initialState(): State {
     askedTransfer: null,
     proxyAddress: null,
     hasClients: false,
-    stoppingSince: null,
     finished: false,
   };
 }
 
 function unreadLock(name: LockName): LockState {
   return {
-    name,
-    view: null,
-    version: -1n,
-    changedAt: -Infinity,
+    ...unfollowed(name),
     graceUntil: -Infinity,
-    freshness: STALE,
     predecessorId: null,
     freeSince: null,
-    restoredCopy: null,
-    doubtedWatch: null,
     lastHolder: null,
     history: [],
     tenure: null,
     lastWrite: null,
-    reads: NO_TROUBLE,
-    writes: NO_TROUBLE,
-    tookMs: { reads: 0, writes: 0 },
-    retryAt: -Infinity,
-    watch: { kind: 'off', restartAt: -Infinity, restarts: 0, refusals: 0 },
-    noticed: [],
   };
 }
 
@@ -115,8 +97,10 @@ function apply(turn: Turn, event: Event): void {
       observe(turn, lock, event.snapshot);
       return acknowledgeWatchedClaim(turn, lock);
     }
-    case 'watch-ended':
-      return onWatchEnded(turn, lockNamed(state, event.lock), event.failure);
+    case 'watch-ended': {
+      const lock = lockNamed(state, event.lock);
+      return onWatchEnded(turn, lock, event.failure, lock.tenure !== null);
+    }
     case 'hold':
       if (spell?.token === event.token) state.spell = { ...spell, holds: spell.holds + event.change };
       return;
@@ -128,26 +112,17 @@ function apply(turn: Turn, event: Event): void {
     case 'step-down':
       return handOver(turn, 'step-down', event.delayMs, event.cooldownMs);
     case 'pause':
-      state.paused = true;
-      return;
     case 'resume':
-      state.paused = false;
-      state.cooldownUntil = -Infinity;
-      state.yielding &&= { ...state.yielding, cooldownMs: 0 };
-      return;
+    case 'state-dir':
+    case 'in-pod':
+      return applyToCandidacy(state, event, turn.now.mono);
     case 'app-health':
       state.appHealthy = event.healthy;
       // An app that stops with its pod must not shorten --release-delay.
       if (!event.healthy && state.stoppingSince === null) handOver(turn, 'app-unhealthy', null, 0);
       return;
-    case 'state-dir':
-      state.stateDirWritable = event.writable;
-      return;
-    case 'in-pod':
-      state.pod = { ...event.settings, news: 'awaited', restartTimes: [] };
-      return;
     case 'own-pod':
-      state.pod &&= withNews(state.pod, event.news, turn.now.mono);
+      applyToCandidacy(state, event, turn.now.mono);
       // After a deletion by force no report will come, so every renewal would only put the successor off.
       if (event.news === 'gone') endSpell(turn, 'pod-deleted');
       return;

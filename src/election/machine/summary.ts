@@ -3,6 +3,7 @@ import type { Failure } from '../../failure.ts';
 import { currentStamp } from '../../locks/lock.ts';
 import type { Instant, MonoMs } from '../../clock.ts';
 import type { Fitness } from '../../locks/notes.ts';
+import { whyPaused } from './candidacy.ts';
 import { fitnessOf, isBeingDeleted } from './pod.ts';
 import { preferenceOf } from './rank.ts';
 import { shownDeadline } from './spell.ts';
@@ -46,15 +47,6 @@ function duringSpell({ drain, holds, windDownAt }: Spell): [state: StateName, re
   if (drain === null)
     return ['leader', windDownAt === null ? 'holding the lock' : 'winding down for a planned move'];
   return ['draining', `handing over: waiting ${holds > 0 ? 'for holds to close' : 'out the release delay'}`];
-}
-
-function whyPaused(state: State, now: MonoMs): string | null {
-  if (state.stoppingSince !== null) return 'stopping';
-  if (isBeingDeleted(state.pod)) return 'this pod is being deleted';
-  if (state.paused) return 'paused by request';
-  if (!state.appHealthy) return 'the app is not healthy';
-  const coolingDown = now < state.cooldownUntil || (state.yielding?.cooldownMs ?? 0) > 0;
-  return coolingDown ? 'cooling down after stepping down' : null;
 }
 
 function outsideSpell(

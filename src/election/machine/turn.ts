@@ -1,26 +1,26 @@
 // Small moves that every part of the machine shares.
 import type { MonoMs } from '../../clock.ts';
 import type { Stored } from '../../locks/lock.ts';
-import { isBeingDeleted } from './pod.ts';
-import type { LockState, Notice, State, Timings, Trouble, Turn } from './types.ts';
+import { isWilling } from './candidacy.ts';
+import type { FollowedLock, Notice, SharedTurn, State, Timings, Trouble, Turn } from './types.ts';
 import { storedView } from './verdict.ts';
 
 /** Asks the driver for a step at that time, unless it has passed. */
-export function wakeAt(turn: Pick<Turn, 'now' | 'wakeAt'>, at: MonoMs): void {
+export function wakeAt(turn: SharedTurn, at: MonoMs): void {
   if (turn.now.mono < at && at < turn.wakeAt) turn.wakeAt = at;
 }
 
 /** Whether the time has come. If not, asks to be woken for it. */
-export function dueOrWake(turn: Pick<Turn, 'now' | 'wakeAt'>, at: MonoMs): boolean {
+export function dueOrWake(turn: SharedTurn, at: MonoMs): boolean {
   wakeAt(turn, at);
   return turn.now.mono >= at;
 }
 
-export function notify(turn: Turn, notice: Notice): void {
+export function notify(turn: SharedTurn, notice: Notice): void {
   turn.effects.push({ type: 'notice', notice });
 }
 
-export function notifyOnce(turn: Turn, lock: LockState, notice: Notice): void {
+export function notifyOnce(turn: SharedTurn, lock: FollowedLock, notice: Notice): void {
   if (lock.noticed.includes(notice.kind)) return;
   lock.noticed = [...lock.noticed, notice.kind];
   notify(turn, notice);
@@ -28,27 +28,17 @@ export function notifyOnce(turn: Turn, lock: LockState, notice: Notice): void {
 
 /** Whether this candidate would start a spell. */
 export function campaigning({ me, now, state }: Turn): boolean {
-  return (
-    me.observer === undefined &&
-    state.stoppingSince === null &&
-    state.lockError === null &&
-    state.yielding === null &&
-    state.appHealthy &&
-    state.pod?.news !== 'awaited' &&
-    !isBeingDeleted(state.pod) &&
-    !state.paused &&
-    now.mono >= state.cooldownUntil
-  );
+  return me.observer === undefined && state.lockError === null && isWilling(state, now.mono);
 }
 
 /** Doubles from 50 ms up to the cap, less up to a quarter at random, so that candidates do not retry in step. */
-export function backoffMs(turn: Pick<Turn, 'me'>, doublings: number, capMs: number): number {
+export function backoffMs(turn: SharedTurn, doublings: number, capMs: number): number {
   return Math.min(capMs, 50 * 2 ** doublings) * (1 - turn.me.jitter / 4);
 }
 
 export const STALE = { kind: 'stale' } as const;
 
-export function isStale({ freshness }: LockState): boolean {
+export function isStale({ freshness }: FollowedLock): boolean {
   return freshness.kind === 'stale';
 }
 

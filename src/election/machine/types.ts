@@ -79,7 +79,8 @@ export type Watch = {
     }
 );
 
-export interface LockState {
+/** What either machine keeps of a lock that it reads and watches. */
+export interface FollowedLock {
   readonly name: LockName;
   /** The newest state that we know of. Null until the first read. */
   view: Snapshot | null;
@@ -87,24 +88,12 @@ export interface LockState {
   version: bigint;
   /** When record or stamp last changed (rule 4). */
   changedAt: MonoMs;
-  /** Until when the holder that we knew may restore its record undisturbed (rule 6). */
-  graceUntil: MonoMs;
   /** `stale`: the view may be wrong, so nothing is written until a read has been answered. */
   freshness: { readonly kind: 'stale' } | { readonly kind: 'read'; readonly sentAt: MonoMs };
-  /** The id of the dead process in our pod whose record this is (rule 17). */
-  predecessorId: string | null;
-  /** Since when a held lock may be taken early (rules 15 and 17). */
-  freeSince: MonoMs | null;
   /** The fingerprint of a state that came back from a backup, while it stands. It vouches for nothing. */
   restoredCopy: string | null;
   /** Set from a rollback until the watch shows what the replies do. */
   doubtedWatch: { readonly lastShown: bigint | null } | null;
-  /** These two are kept through a deletion of the lock. */
-  lastHolder: string | null;
-  history: readonly HistoryEntry[];
-  tenure: Tenure | null;
-  /** Our last acknowledged record, while no other holder can have led since. */
-  lastWrite: (Write & { readonly version: bigint }) | null;
   reads: Trouble;
   writes: Trouble;
   /** How long the last answer of each kind took. */
@@ -113,6 +102,21 @@ export interface LockState {
   watch: Watch;
   /** What has been said once already. */
   noticed: readonly Notice['kind'][];
+}
+
+export interface LockState extends FollowedLock {
+  /** Until when the holder that we knew may restore its record undisturbed (rule 6). */
+  graceUntil: MonoMs;
+  /** The id of the dead process in our pod whose record this is (rule 17). */
+  predecessorId: string | null;
+  /** Since when a held lock may be taken early (rules 15 and 17). */
+  freeSince: MonoMs | null;
+  /** These two are kept through a deletion of the lock. */
+  lastHolder: string | null;
+  history: readonly HistoryEntry[];
+  tenure: Tenure | null;
+  /** Our last acknowledged record, while no other holder can have led since. */
+  lastWrite: (Write & { readonly version: bigint }) | null;
 }
 
 /** A handover under way: the gates are shut, and the lock is still renewed (rule 8). */
@@ -128,7 +132,7 @@ export interface Drain {
 export type MoveReason = 'transfer' | 'preemption' | 'app-down';
 
 /** Why a leader gives the lead up in good order (rule 8). */
-export type HandoverReason = 'stopped' | 'step-down' | 'app-unhealthy' | MoveReason;
+export type HandoverReason = 'stopped' | 'step-down' | 'app-unhealthy' | 'rebalance' | MoveReason;
 
 /** Why a spell ended: a handover, renewals that failed, another's record, a change in what `auto` holds, or `--force`. */
 export const END_CAUSES = [
@@ -138,6 +142,7 @@ export const END_CAUSES = [
   'app-down',
   'transfer',
   'preemption',
+  'rebalance',
   'lapsed',
   'lost',
   'locks-changed',
@@ -185,7 +190,17 @@ export interface Note {
   readonly delayMs: number;
 }
 
-export interface State extends Health {
+/** All that decides whether a candidate would start a spell, in either machine. */
+export interface Candidacy extends Health {
+  /** Set until everything has been let go; the cool-down starts then. */
+  yielding: { readonly reason: HandoverReason | null; readonly cooldownMs: number } | null;
+  cooldownUntil: MonoMs;
+  paused: boolean;
+  appHealthy: boolean;
+  stoppingSince: MonoMs | null;
+}
+
+export interface State extends Candidacy {
   /** In writing order. The last one gives the token (rule 10). */
   locks: LockState[];
   /** Why no list of locks can be held, for a person (rule 11). */
@@ -198,11 +213,6 @@ export interface State extends Health {
   opensFrom: number;
   /** Nothing is released before this: the end of what earlier spells promised (rule 8). */
   promisedUntil: MonoMs;
-  /** Set until every lock has been let go; the cool-down starts then. */
-  yielding: { readonly reason: HandoverReason | null; readonly cooldownMs: number } | null;
-  cooldownUntil: MonoMs;
-  paused: boolean;
-  appHealthy: boolean;
   /** A round of writes is due unless the last began at this counter or later. */
   renewFrom: number;
   /** When the next note is due, and the earliest that one may be tried. */
@@ -234,7 +244,6 @@ export interface State extends Health {
   /** The proxy has clients, so a stopping sidecar must release, and follow the next leader (rule 27). */
   hasClients: boolean;
 
-  stoppingSince: MonoMs | null;
   finished: boolean;
 }
 
@@ -264,7 +273,10 @@ export type Event =
 /** Things worth telling an operator that the status does not show. */
 export type Notice = { readonly lock: LockName } & (
   | { readonly kind: 'twin' | 'polling' | 'restoring' | 'released' | 'rolled-back' | 'left-to-pod' }
-  | { readonly kind: 'garbage' | 'bad-duration' | 'bad-watch' | 'no-transfer'; readonly text: string }
+  | {
+      readonly kind: 'garbage' | 'bad-duration' | 'bad-watch' | 'no-transfer' | 'bad-table' | 'kept-out';
+      readonly text: string;
+    }
   | { readonly kind: 'winding-down'; readonly to: string; readonly reason: MoveReason }
   | { readonly kind: 'move-called-off'; readonly to: string }
   | { readonly kind: 'slow-writes'; readonly ms: number }
@@ -290,6 +302,14 @@ export type Effect =
   | { readonly type: 'shut-gates'; readonly token: bigint }
   | { readonly type: 'spell-ended'; readonly token: bigint; readonly cause: EndCause }
   | { readonly type: 'notice'; readonly notice: Notice };
+
+/** What the parts that both machines share need of a step. */
+export interface SharedTurn {
+  readonly me: Candidate;
+  readonly now: Instant;
+  readonly effects: { push(effect: Extract<Effect, { type: 'read' | 'watch' | 'notice' }>): void };
+  wakeAt: MonoMs;
+}
 
 /** One step's working copy. Only `step` makes one, so changing it is invisible outside. */
 export interface Turn {

@@ -1,7 +1,7 @@
 // What a lock's state means for this candidate: rules 3 to 6.
 import { currentStamp, type Stored } from '../../locks/lock.ts';
 import type { MonoMs } from '../../clock.ts';
-import type { Candidate, LockState } from './types.ts';
+import type { Candidate, FollowedLock, LockState } from './types.ts';
 
 export type Verdict = 'mine' | 'held' | 'released' | 'unknown-past';
 
@@ -28,12 +28,12 @@ export function verdictOn(me: Candidate, lock: LockState): Verdict {
   return isRelease(view) && lock.restoredCopy === null ? 'released' : 'unknown-past';
 }
 
-export function storedView({ view }: LockState): Stored | null {
+export function storedView({ view }: FollowedLock): Stored | null {
   return view?.kind === 'stored' ? view : null;
 }
 
 /** Rule 4: counted on our own clock, from when we saw the last change. */
-export function expiresAt(me: Candidate, lock: LockState): MonoMs {
+export function expiresAt(me: Candidate, lock: FollowedLock): MonoMs {
   const recordMs = (storedView(lock)?.record?.durationSeconds ?? 0) * 1000;
   // An observer has no promise to keep, so it goes by the record if that gives a duration.
   if (me.observer && recordMs > 0) return lock.changedAt + recordMs;

@@ -2,14 +2,14 @@
 import type { Failure } from '../../failure.ts';
 import type { Snapshot } from '../../locks/lock.ts';
 import { backoffMs, dueOrWake, notifyOnce, STALE } from './turn.ts';
-import type { LockState, Turn } from './types.ts';
+import type { FollowedLock, SharedTurn } from './types.ts';
 
 /** A watch that lasts this long has worked, and one that lags this long has not. */
 const SETTLE_MS = 1000;
 const MAX_RESTART_DELAY_MS = 5000;
 const LASTING_RESTARTS = 8;
 
-export function tendWatch(turn: Turn, lock: LockState): void {
+export function tendWatch(turn: SharedTurn, lock: FollowedLock): void {
   const { watch } = lock;
   if (lock.view === null) return;
   const restartAt =
@@ -23,7 +23,7 @@ export function tendWatch(turn: Turn, lock: LockState): void {
 }
 
 /** A reply has shown this state; a working watch will show it too. */
-export function expectFromWatch(turn: Turn, lock: LockState, snapshot: Snapshot): void {
+export function expectFromWatch(turn: SharedTurn, lock: FollowedLock, snapshot: Snapshot): void {
   const { watch, view } = lock;
   const known = snapshot.kind === 'missing' ? view?.kind === 'missing' : snapshot.version === view?.version;
   if (watch.kind === 'on' && watch.behindSince === null && lock.doubtedWatch === null && !known) {
@@ -31,7 +31,7 @@ export function expectFromWatch(turn: Turn, lock: LockState, snapshot: Snapshot)
   }
 }
 
-export function onWatchEvent(turn: Turn, lock: LockState, snapshot: Snapshot): void {
+export function onWatchEvent(turn: SharedTurn, lock: FollowedLock, snapshot: Snapshot): void {
   const { watch, reads } = lock;
   const caughtUp = snapshot.version === null || snapshot.version >= lock.version;
   if (watch.kind === 'on' && caughtUp) lock.watch = { ...watch, behindSince: null, refusals: 0 };
@@ -39,7 +39,12 @@ export function onWatchEvent(turn: Turn, lock: LockState, snapshot: Snapshot): v
   if (reads.failure?.kind === 'unreachable' || reads.failure?.kind === 'server') lock.retryAt = turn.now.mono;
 }
 
-export function onWatchEnded(turn: Turn, lock: LockState, failure: Failure | null): void {
+export function onWatchEnded(
+  turn: SharedTurn,
+  lock: FollowedLock,
+  failure: Failure | null,
+  renewing: boolean,
+): void {
   const { me, now } = turn;
   const { watch } = lock;
   if (watch.kind === 'off') return;
@@ -59,7 +64,7 @@ export function onWatchEnded(turn: Turn, lock: LockState, failure: Failure | nul
       notifyOnce(turn, lock, { kind: 'bad-watch', lock: lock.name, text: failure.message });
     }
     // The next watch would not tell of a deletion in between.
-    if (lock.tenure === null) lock.freshness = STALE;
+    if (!renewing) lock.freshness = STALE;
   }
   delayMs = Math.max(delayMs, Math.min(failure?.retryAfterMs ?? 0, me.leaseDurationMs));
   lock.watch = { kind: 'off', restartAt: now.mono + delayMs, restarts, refusals };
