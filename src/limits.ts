@@ -7,6 +7,8 @@ export const limits = {
   connections: 1024,
   /** Requests on one connection that wait behind an unread answer. */
   pipelinedRequests: 32,
+  /** All such requests, for each listening address. */
+  pipelinedBytes: 16 * 1024 * 1024,
   requestHeadBytes: 16 * 1024,
   requestBodyBytes: 16 * 1024,
   /** One API reply or watch line. A full ConfigMap can grow sixfold when escaped as JSON. */

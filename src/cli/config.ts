@@ -1,6 +1,7 @@
 // Flags to a validated configuration of the sidecar.
 import { hostname } from 'node:os';
 import { UsageError } from '../errors.ts';
+import { limits } from '../limits.ts';
 import { LOG_FORMATS, LOG_LEVELS } from '../log.ts';
 import type { Config } from '../sidecar/config.ts';
 import type { FlagName, Settings } from './flags.ts';
@@ -8,6 +9,7 @@ import { podNamespace, readTarget } from './target.ts';
 import { readTimings } from './timings.ts';
 import {
   boolean,
+  count,
   durationMs,
   healthUrl,
   keyword,
@@ -33,6 +35,32 @@ function readRank(settings: Settings): Config['rank'] {
 function refuseAny(settings: Settings, names: readonly FlagName[], why: string): void {
   const [given] = names.flatMap((name) => settings.given(name) ?? []);
   if (given !== undefined) throw new UsageError(`${given.from} ${why}`);
+}
+
+function readSharding(settings: Settings, { lock }: Config['store']): Config['sharding'] {
+  const shards = settings.optional('shards', (setting) => count(setting, limits.shards));
+  if (shards === null) {
+    refuseAny(settings, ['max-shards'], 'needs --shards: give the number of shards too');
+    return null;
+  }
+  if (lock !== 'auto' && lock !== 'leases' && lock !== 'local') {
+    throw new UsageError(`--shards cannot be kept on --lock ${lock}: use --lock leases`);
+  }
+  const steering = [
+    'leader-label',
+    'prefer',
+    ...(readRank(settings).priority === 0 ? [] : (['priority'] as const)),
+  ] as const;
+  const protects = settings.optional('protect-leader', boolean) ? (['protect-leader'] as const) : [];
+  refuseAny(
+    settings,
+    [...steering, ...protects],
+    'is for one leader, and --shards has many: leave one of them out',
+  );
+  return {
+    count: shards,
+    maxShards: settings.optional('max-shards', (setting) => count(setting, limits.shards)) ?? Infinity,
+  };
 }
 
 export function readConfig(settings: Settings): Config {
@@ -77,11 +105,14 @@ export function readConfig(settings: Settings): Config {
     ),
     namespace: namespaceName(podNamespace(settings) ?? { from: '--namespace', text: namespace }),
   });
+  const sharding = readSharding(settings, store);
   const labelled = leaderLabel && podPlace('--leader-label');
   return {
     ...own,
     subject: { election, namespace, identity: name, address },
-    store,
+    // Shards have no legacy lock to look for.
+    store: sharding !== null && store.lock === 'auto' ? { ...store, lock: 'leases' } : store,
+    sharding,
     leaderLabel: labelled && { ...leaderLabel, pod: labelled.name, namespace: labelled.namespace },
     pod:
       uid === null

@@ -74,7 +74,7 @@ async function examineCluster(config: Config, store: Exclude<Store, LocalStore>)
   const existing = ours.filter(storedOf).map(({ name }) => name);
   const lookedAt = store.lock === 'auto' ? LEGACY_LOCKS.filter((name) => !names.includes(name)) : [];
   const needs = [
-    ...names.flatMap((name) => lockNeeds(name, place, existing.includes(name))),
+    ...names.flatMap((name) => lockNeeds(name, place, existing.includes(name), config.sharding !== null)),
     ...lookedAt.map((name) => lookNeed(name, place)),
     eventNeed(place),
     ...(leaderLabel === null ? [] : labelNeeds(leaderLabel.namespace)),

@@ -57,6 +57,8 @@ export const FLAGS = {
     help: 'how long a better candidate must be fit before it unseats the leader, or never',
   },
   'protect-leader': { value: 'bool', help: "keep the deletion cost of the leader's pod high" },
+  shards: { value: 'count', help: 'elect an owner for each of this many shards, not one leader' },
+  'max-shards': { value: 'count', help: 'the most shards that one replica holds; with 1 they are slots' },
   'log-level': { value: 'level', default: 'info', help: LOG_LEVELS.join(', ') },
   'log-format': { value: 'format', default: 'json', help: 'json or text' },
 } as const satisfies Record<string, Flag>;

@@ -149,3 +149,10 @@ export function lockMetadata(setting: Setting, kind: 'labels' | 'annotations'): 
   }
   return Object.fromEntries(pairs);
 }
+
+export function count(setting: Setting, most: number): number {
+  const value = /^\d+$/.test(setting.text.trim()) ? Number(setting.text) : 0;
+  return value >= 1 && value <= most
+    ? value
+    : refuse(setting, `is out of range: give a whole number from 1 to ${most}`);
+}

@@ -8,7 +8,7 @@ import { limits } from '../limits.ts';
 import { newTransfer, TRANSFER_TIMEOUT_MS } from '../locks/transfer.ts';
 import { createApp } from './app.ts';
 import { openApiDescription } from './openapi.ts';
-import { type Query, readQuery } from './query.ts';
+import { type Query, readQuery, readShard } from './query.ts';
 import { sendError } from './respond.ts';
 import { type Route, ROUTES } from './schemas.ts';
 import { gateIsOpen, type Streams } from './streams.ts';
@@ -46,7 +46,17 @@ export function createApi(election: Election, streams: Streams, onSocket: boolea
     reply.code(202).send(election.status());
   };
 
-  serve(ROUTES.leader, (reply, { durationsMs: { for: forMs = 0, wait: waitMs = 0 } }) => {
+  const serveGate = (
+    route: Route,
+    handler: (reply: FastifyReply, query: Query, shard?: number) => void,
+  ): void =>
+    serve(route, (reply, query) => {
+      const asked = readShard(election.sharding, query.texts.shard);
+      if ('problem' in asked) sendError(reply, 400, asked.problem);
+      else handler(reply, query, asked.shard);
+    });
+
+  serveGate(ROUTES.leader, (reply, { durationsMs: { for: forMs = 0, wait: waitMs = 0 } }, shard) => {
     if (forMs >= timings.renewDeadlineMs) {
       const most = formatDuration(timings.renewDeadlineMs);
       return sendError(
@@ -55,14 +65,19 @@ export function createApi(election: Election, streams: Streams, onSocket: boolea
         `for must be below the renew deadline of ${most}: for longer work use /v1/hold`,
       );
     }
-    const status = election.status();
+    const status = election.status(shard);
     if (gateIsOpen(status, forMs)) reply.send(status);
-    else if (waitMs > 0) streams.poll(reply, forMs, waitMs);
+    else if (waitMs > 0) streams.poll(reply, forMs, waitMs, shard);
     else reply.code(503).send(status);
   });
   serve(ROUTES.status, (reply) => reply.send(election.status()));
+  serve(ROUTES.shards, (reply) => {
+    const shards = election.shards();
+    if (shards === null) sendError(reply, 404, 'this election has no shards: run with --shards');
+    else reply.send(shards);
+  });
   serve(ROUTES.events, (reply) => streams.events(reply));
-  serve(ROUTES.hold, (reply) => streams.hold(reply));
+  serveGate(ROUTES.hold, (reply, _query, shard) => streams.hold(reply, shard));
   serve(ROUTES.stepDown, (reply, { durationsMs: { cooldown = timings.leaseDurationMs, delay = null } }) =>
     accept(reply, { type: 'step-down', cooldownMs: cooldown, delayMs: delay }),
   );

@@ -11,8 +11,6 @@ const READS_PER_TURN = 128;
 const RESUMES_PER_TURN = 4;
 /** About what Node keeps for a request, besides its text. */
 const REQUEST_BYTES = 2048;
-/** For all connections to one address. Only clients that do not take their answers can reach it. */
-const BACKLOG_BYTES = 16 * 1024 * 1024;
 
 interface Backlog {
   requests: number;
@@ -48,7 +46,7 @@ export class Pipelining {
     if (socket.destroyed) return;
     const backlog = this.#backlogOf(socket);
     const bytes = bytesOf(request);
-    if (backlog.requests >= limits.pipelinedRequests || this.#bytes + bytes > BACKLOG_BYTES)
+    if (backlog.requests >= limits.pipelinedRequests || this.#bytes + bytes > limits.pipelinedBytes)
       return void socket.destroy();
     this.#count(backlog, 1, bytes);
     response.once('socket', () => {

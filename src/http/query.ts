@@ -1,4 +1,5 @@
 import { parseDuration } from '../duration.ts';
+import type { Sharding } from '../election/view.ts';
 import { quote } from '../errors.ts';
 import { objectOf } from '../json.ts';
 import type { Route } from './schemas.ts';
@@ -29,4 +30,21 @@ export function readQuery({ query: schema }: Route, raw: unknown): Query | { rea
     }
   }
   return { texts, durationsMs };
+}
+
+/** The shard that a gate or a hold is asked about. Undefined is the election itself, or the slot that is held. */
+export function readShard(
+  sharding: Sharding | null,
+  text: string | undefined,
+): { readonly shard?: number } | { readonly problem: string } {
+  if (sharding === null)
+    return text === undefined
+      ? {}
+      : { problem: 'this election has no shards: leave shard out, or run with --shards' };
+  const range = `give shard=N, from 0 to ${sharding.count - 1}`;
+  if (text === undefined)
+    return sharding.maxShards === 1 ? {} : { problem: `this election has shards: ${range}` };
+  return /^\d+$/.test(text) && Number(text) < sharding.count
+    ? { shard: Number(text) }
+    : { problem: `there is no shard ${quote(text)}: ${range}` };
 }

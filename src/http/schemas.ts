@@ -11,30 +11,62 @@ export interface Parameter {
 
 const text = (description: string): object => ({ type: 'string', description });
 const nullable = (type: string, description: string): object => ({ type: [type, 'null'], description });
-const document = (properties: Record<string, object>): object => ({
+const document = (properties: Record<string, object>, optional: Record<string, object> = {}): object => ({
   type: 'object',
   required: Object.keys(properties),
-  properties,
+  properties: { ...properties, ...optional },
 });
+const integer = (description: string): object => ({ type: 'integer', description });
+const list = (items: object, description: string): object => ({ type: 'array', items, description });
 
 export const DOCUMENTS = {
-  Status: document({
-    election: text('The name of the lock object.'),
-    namespace: text('Its namespace.'),
-    lock: { enum: LOCK_KINDS, description: 'The kind in use; `auto` only until it is settled.' },
-    identity: text('This sidecar.'),
-    isLeader: { type: 'boolean', description: 'True only until `validUntil`.' },
-    state: { enum: STATES },
-    reason: text('Why, for a person.'),
-    fitness: {
-      enum: [...FITNESSES, null],
-      description: "How fit this pod's app is to lead; null if unknown.",
+  Status: document(
+    {
+      election: text('The name of the lock object.'),
+      namespace: text('Its namespace.'),
+      lock: { enum: LOCK_KINDS, description: 'The kind in use; `auto` only until it is settled.' },
+      identity: text('This sidecar.'),
+      isLeader: { type: 'boolean', description: 'True only until `validUntil`.' },
+      state: { enum: STATES },
+      reason: text('Why, for a person.'),
+      fitness: {
+        enum: [...FITNESSES, null],
+        description: "How fit this pod's app is to lead; null if unknown.",
+      },
+      holder: nullable('string', 'The name on a live record. It equals `identity` only while `isLeader`.'),
+      holderAddress: nullable('string', "The holder's `--advertise-address`."),
+      token: nullable('string', 'The fencing token: an int64 that is greater in every later spell.'),
+      validUntil: { ...nullable('string', 'No other pod leads before this.'), format: 'date-time' },
+      validForMs: nullable('integer', 'The same, counted from when the request was answered.'),
     },
-    holder: nullable('string', 'The name on a live record. It equals `identity` only while `isLeader`.'),
-    holderAddress: nullable('string', "The holder's `--advertise-address`."),
-    token: nullable('string', 'The fencing token: an int64 that is greater in every later spell.'),
-    validUntil: { ...nullable('string', 'No other pod leads before this.'), format: 'date-time' },
-    validForMs: nullable('integer', 'The same, counted from when the request was answered.'),
+    {
+      shard: nullable(
+        'integer',
+        'Only with `--shards`: the shard that was asked about, else the slot that is held.',
+      ),
+    },
+  ),
+  Shards: document({
+    election: text('The name of the lock object.'),
+    identity: text('This sidecar.'),
+    count: integer('The number of shards.'),
+    held: list(
+      document({
+        shard: integer('From 0.'),
+        token: text("The shard's fencing token."),
+        validUntil: { ...text('No other pod has the shard before this.'), format: 'date-time' },
+        validForMs: integer('The same, counted from when the request was answered.'),
+      }),
+      'The shards whose gate is open here.',
+    ),
+    holders: list(
+      document({
+        identity: text('The member.'),
+        address: nullable('string', 'Its `--advertise-address`.'),
+        shards: list({ type: 'integer' }, 'The shards that it owns.'),
+      }),
+      'Every live member. For routing: it is not a gate.',
+    ),
   }),
   Held: document({
     token: text('The fencing token.'),
@@ -67,6 +99,10 @@ export interface Route {
 const duration = (description: string): Parameter => ({ type: 'string', format: 'go-duration', description });
 const status = (description: string): Answer => ({ description, document: 'Status' });
 const error = (description: string): Answer => ({ description, document: 'Error' });
+const shard: Parameter = {
+  type: 'string',
+  description: 'With `--shards`, the shard. Required, unless `--max-shards` is 1.',
+};
 const tooMany = error('Too many are open already.');
 
 function v1(route: Pick<Route, 'method' | 'url' | 'summary' | 'answers'> & Partial<Route>): Route {
@@ -98,6 +134,7 @@ export const ROUTES = {
     query: {
       for: duration('Answer 200 only with this much validity left. Must be below the renew deadline.'),
       wait: duration('Wait this long for a 200.'),
+      shard,
     },
     answers: { 200: status('Leading.'), 429: tooMany, 503: status('Not leading, or not for long enough.') },
   }),
@@ -107,16 +144,34 @@ export const ROUTES = {
     summary: 'The status, leading or not',
     answers: { 200: status('Always.') },
   }),
+  shards: v1({
+    method: 'GET',
+    url: '/v1/shards',
+    summary: 'The shards that are open here, and who owns the others',
+    answers: {
+      200: { description: 'With `--shards`.', document: 'Shards' },
+      404: error('This election has no shards.'),
+    },
+  }),
   events: v1({
     method: 'GET',
     url: '/v1/events',
     summary: 'The status at once, on each change and on each renewal',
-    answers: { 200: { ...status('A slow reader skips to the newest.'), event: 'status' }, 429: tooMany },
+    answers: {
+      200: {
+        ...status(
+          'A slow reader skips to the newest. With `--shards`, there are also `shards` events, each with one Shards.',
+        ),
+        event: 'status',
+      },
+      429: tooMany,
+    },
   }),
   hold: v1({
     method: 'GET',
     url: '/v1/hold',
     summary: 'Makes a handover wait until the stream is closed',
+    query: { shard },
     localOnly: true,
     answers: {
       200: { description: 'The server closes it when the protection ends.', document: 'Held', event: 'held' },

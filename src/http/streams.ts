@@ -10,25 +10,37 @@ export function gateIsOpen({ validForMs }: Status, forMs: number): boolean {
   return validForMs !== null && validForMs >= forMs;
 }
 
-/** Keeps at most one socket buffer for a reader that lags, and gives it the newest event when it is back. */
-function eventWriter(reply: FastifyReply, name: string, data: () => object | null): () => void {
+const COUNTDOWNS = new Set(['validForMs', 'heldForMs']);
+
+/**
+ * `read` gives the present document of each kind of event, or null to end the stream. A reader that lags is kept at
+ * most one socket buffer, and gets the newest documents when it is back.
+ */
+function eventWriter(
+  reply: FastifyReply,
+  read: () => Readonly<Record<string, object | null>> | null,
+): () => void {
   const response = reply.hijack().raw;
   let missed = false;
-  let last = '';
+  const last = new Map<string, string>();
   const write = (): void => {
     if (response.writableEnded || response.destroyed) return;
-    const document = data();
-    if (document === null) {
+    const documents = read();
+    if (documents === null) {
       // A reader that lags would learn of an orderly end only after all the stale events.
       if (response.writableNeedDrain) response.destroy();
       else response.end();
       return;
     }
     missed = response.writableNeedDrain;
-    const gist = JSON.stringify({ ...document, validForMs: undefined, heldForMs: undefined });
-    if (missed || gist === last) return;
-    last = gist;
-    response.write(`event: ${name}\ndata: ${JSON.stringify(document)}\n\n`);
+    for (const [name, document] of missed ? [] : Object.entries(documents)) {
+      const gist = JSON.stringify(document, (key, value: unknown) =>
+        COUNTDOWNS.has(key) ? undefined : value,
+      );
+      if (document === null || gist === last.get(name)) continue;
+      last.set(name, gist);
+      response.write(`event: ${name}\ndata: ${JSON.stringify(document)}\n\n`);
+    }
   };
   response.shouldKeepAlive = false;
   response.writeHead(200, { 'content-type': 'text/event-stream', 'cache-control': 'no-store' });
@@ -51,29 +63,34 @@ export class Streams {
   events(reply: FastifyReply): void {
     if (this.#events.size >= limits.eventStreams)
       return sendTooMany(reply, limits.eventStreams, 'event streams');
-    const write = eventWriter(reply, 'status', () => (this.#ending ? null : this.#election.status()));
+    const write = eventWriter(reply, () =>
+      this.#ending ? null : { status: this.#election.status(), shards: this.#election.shards() },
+    );
     this.#keep(this.#events, reply.raw, write);
   }
 
-  hold(reply: FastifyReply): void {
+  hold(reply: FastifyReply, shard?: number): void {
     if (this.#holds.size >= limits.holds) return sendTooMany(reply, limits.holds, 'holds');
-    const hold = this.#election.hold();
+    const hold = this.#election.hold(shard);
     if (hold === null) {
-      const status = this.#election.status();
+      const status = this.#election.status(shard);
       return void reply
         .code(503)
         .send({ ...status, message: `only the leader grants holds: ${status.reason}` });
     }
-    const write = eventWriter(reply, 'held', () => hold.read());
+    const write = eventWriter(reply, () => {
+      const held = hold.read();
+      return held && { held };
+    });
     this.#keep(this.#holds, reply.raw, write, () => hold.close());
   }
 
   /** Answers 200 as soon as the gate is open for `forMs`, or 503 after `waitMs`. */
-  poll(reply: FastifyReply, forMs: number, waitMs: number): void {
+  poll(reply: FastifyReply, forMs: number, waitMs: number, shard?: number): void {
     if (this.#polls.size >= limits.longPolls) return sendTooMany(reply, limits.longPolls, 'long polls');
     const answer = (last: boolean): void => {
       if (reply.sent) return;
-      const status = this.#election.status();
+      const status = this.#election.status(shard);
       const open = gateIsOpen(status, forMs);
       // Reading the status can take in a lapse, which comes back here.
       if ((open || last) && !reply.sent) reply.code(open ? 200 : 503).send(status);

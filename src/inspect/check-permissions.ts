@@ -2,7 +2,7 @@
 import type { KubeClient } from '../kube/client.ts';
 import { isAllowed, type Permission, roleRules } from '../kube/permissions.ts';
 import { podWatchPermissions } from '../kube/watch-pod.ts';
-import { LOCK_VERBS, lockPermission } from '../locks/permissions.ts';
+import { lockPermission, lockVerbs } from '../locks/permissions.ts';
 import type { Place } from '../locks/kinds.ts';
 import type { KubeLockName } from '../locks/lock.ts';
 import { protectionPermissions } from '../outputs/deletion-cost.ts';
@@ -26,8 +26,8 @@ function without(verb: Permission['verb'], exists: boolean): Omit<Need, 'permiss
     : { grade: 'FAIL', otherwise: 'this sidecar cannot lead' };
 }
 
-export function lockNeeds(lock: KubeLockName, place: Place, exists: boolean): Need[] {
-  return LOCK_VERBS.map((verb) => ({
+export function lockNeeds(lock: KubeLockName, place: Place, exists: boolean, sharded: boolean): Need[] {
+  return lockVerbs(sharded).map((verb) => ({
     permission: lockPermission(lock, verb, place),
     ...without(verb, exists),
   }));

@@ -28,6 +28,10 @@ export const ANNOTATIONS = {
 
 const MAX_HISTORY_TEXT = 253;
 
+export function annotationsOf({ object }: { readonly object: JsonObject }): JsonObject {
+  return objectOf(objectOf(object.metadata).annotations);
+}
+
 export function parsePodRef(value: unknown): PodRef | null {
   const { namespace, name, uid } = objectOf(value);
   const complete = typeof namespace === 'string' && typeof name === 'string' && typeof uid === 'string';

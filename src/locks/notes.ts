@@ -1,6 +1,9 @@
 // What leasehold writes on a lock beside the record, each in an annotation of its own. Only the stamp bears on
 // safety. The rest are on an election's last lock alone, and decide who tries, and when.
 
+/** The Lease's holder while the members of a sharded election share it (rule 25). */
+export const SHARDS_HOLDER = 'leasehold-shards';
+
 export const FITNESSES = ['ready', 'running', 'down'] as const;
 export type Fitness = (typeof FITNESSES)[number];
 

@@ -1,6 +1,7 @@
 // Writes that rely on a part of a Lease, so that many members can renew it side by side (rule 22).
 import type { WallMs } from '../clock.ts';
 import { type JsonObject, objectOf } from '../json.ts';
+import { annotationsOf } from './annotations.ts';
 import { formatLeaseSpec } from './formats.ts';
 import type { Change, Lock, Stored, WriteOutcome } from './lock.ts';
 import { withChange } from './object.ts';
@@ -25,10 +26,6 @@ export type Patch = {
 export interface PatchableLock extends Lock {
   /** A conflict if anything that the patch relies on has changed. A failed patch may yet land (rule 7). */
   patch(patch: Patch, timeoutMs?: number): Promise<WriteOutcome>;
-}
-
-export function annotationsOf({ object }: Pick<Stored, 'object'>): JsonObject {
-  return objectOf(objectOf(object.metadata).annotations);
 }
 
 /** Whether the patch may land on this state. The UID is left to the caller, since the local lock has none that lasts. */

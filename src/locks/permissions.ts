@@ -4,7 +4,14 @@ import type { Permission } from '../kube/permissions.ts';
 import { type Place, RESOURCES } from './kinds.ts';
 import type { KubeLockName } from './lock.ts';
 
-export const LOCK_VERBS = ['get', 'update', 'create', 'list', 'watch'] as const;
+/** The members of a sharded election write by patch alone (rule 22). */
+export function writeVerb(sharded: boolean): Verb {
+  return sharded ? 'patch' : 'update';
+}
+
+export function lockVerbs(sharded: boolean): Verb[] {
+  return ['get', writeVerb(sharded), 'create', 'list', 'watch'];
+}
 
 export function lockPermission(lock: KubeLockName, verb: Verb, { namespace, election }: Place): Permission {
   return {

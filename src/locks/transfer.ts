@@ -1,7 +1,7 @@
 // When a transfer can be asked for, and when a request for one counts (rule 20).
 import { quote } from '../errors.ts';
 import { currentStamp, type Snapshot, type Stored } from './lock.ts';
-import type { Refusal, Transfer } from './notes.ts';
+import { type Refusal, SHARDS_HOLDER, type Transfer } from './notes.ts';
 
 /** Long enough for a wind-down and for holds, at the default timings. */
 export const TRANSFER_TIMEOUT_MS = 60_000;
@@ -20,6 +20,10 @@ export function newTransfer(
   request: Pick<Transfer, 'id' | 'to' | 'timeoutMs'>,
 ): Transfer | { readonly problem: string } {
   if (view?.kind !== 'stored' || !view.record?.holder) return { problem: 'nobody holds the lock' };
+  if (view.record.holder === SHARDS_HOLDER)
+    return {
+      problem: 'an election with shards has no one leader: its members balance the shards themselves',
+    };
   if (view.frozen !== null) return { problem: 'the election is frozen: run leasehold unfreeze first' };
   const stamp = currentStamp(view);
   if (stamp?.format === undefined) {

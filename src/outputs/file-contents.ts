@@ -1,4 +1,5 @@
 // What each file in `--state-dir` should hold now.
+import type { Status } from '../election/status.ts';
 import type { ElectionView } from '../election/view.ts';
 
 export interface StateFile {
@@ -10,8 +11,13 @@ export interface StateFile {
   readonly saysYes: boolean;
 }
 
-function gateLine(validUntil: string, token: string | null): string {
-  return `${Math.floor(Date.parse(validUntil) / 1000)} ${token}\n`;
+function gateLine({ validUntil, token, shard }: Pick<Status, 'validUntil' | 'token' | 'shard'>): string {
+  const fields = [
+    Math.floor(Date.parse(validUntil ?? '') / 1000),
+    token,
+    ...(shard === undefined ? [] : [shard]),
+  ];
+  return `${fields.join(' ')}\n`;
 }
 
 function oneLine(text: string | null): string {
@@ -21,7 +27,8 @@ function oneLine(text: string | null): string {
 /** In writing order: a hook that sees `leader` change must find `holder` up to date. */
 export function stateFilesOf(election: ElectionView): StateFile[] {
   const status = election.status();
-  const { validUntil, token, isLeader: saysYes } = status;
+  const { isLeader: saysYes } = status;
+  const held = election.shards()?.held;
   return [
     {
       name: 'holder',
@@ -29,7 +36,10 @@ export function stateFilesOf(election: ElectionView): StateFile[] {
       isGate: false,
       saysYes: false,
     },
-    { name: 'leader', content: validUntil && gateLine(validUntil, token), isGate: true, saysYes },
+    { name: 'leader', content: saysYes ? gateLine(status) : null, isGate: true, saysYes },
+    ...(held
+      ? [{ name: 'shards', content: held.map(gateLine).join(''), isGate: true, saysYes: held.length > 0 }]
+      : []),
     {
       name: 'status.json',
       content: `${JSON.stringify({ ...status, validForMs: undefined })}\n`,

@@ -5,6 +5,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { isKubeLock, RESOURCES } from '../locks/kinds.ts';
 import type { Log } from '../log.ts';
 import { Pacer } from '../pacer.ts';
+import { formatRanges } from '../ranges.ts';
 
 const MAX_BACKLOG = 16;
 
@@ -14,6 +15,10 @@ type EventBody = Omit<CoreV1Event, 'firstTimestamp' | 'lastTimestamp'> &
 
 /** The Event's reason, and what follows the identity in its message. */
 function newsOf(change: ElectionChange, election: ElectionView): [reason: string, what: string] | null {
+  if (change.type === 'began' && change.shards)
+    return ['ShardsTaken', `took the shards ${formatRanges(change.shards)}`];
+  if (change.type === 'ended' && change.shards)
+    return ['ShardsGivenUp', `gave up the shards ${formatRanges(change.shards)} (${change.cause})`];
   if (change.type === 'began') return ['LeaderElection', 'became leader'];
   if (change.type === 'ended') return ['LeaderElection', 'stopped leading'];
   // Every sidecar sees a freeze, and one Event is enough.

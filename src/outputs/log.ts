@@ -7,6 +7,7 @@ import type { FailureKind } from '../failure.ts';
 import { roleRules } from '../kube/permissions.ts';
 import { lockPermission } from '../locks/permissions.ts';
 import { describeLock, isKubeLock } from '../locks/kinds.ts';
+import { formatRanges } from '../ranges.ts';
 import type { Log } from '../log.ts';
 
 const EXPIRY_CAUSES = {
@@ -70,6 +71,16 @@ function logNotice(log: Log, { subject, timings }: ElectionView, notice: Notice)
       );
     case 'move-called-off':
       return log.info(`the move of the lead to ${quote(notice.to)} is called off`);
+    case 'move-unanswered':
+      return log.warn(
+        `${quote(notice.to)} is next in line and did not acknowledge a move, so it loses that place`,
+      );
+    case 'bad-table':
+      return log.warn(
+        `the table of shards on ${lock} is damaged (${notice.text}): making it anew, with an unknown past`,
+      );
+    case 'kept-out':
+      return log.warn(notice.text);
     case 'no-transfer':
       return log.warn(`cannot transfer the lead: ${notice.text}`);
     case 'left-to-expire':
@@ -103,7 +114,11 @@ export function logChanges(log: Log, election: ElectionView): void {
           change.failure.message + (HINTS[change.failure.kind] ?? ''),
         );
       }
-      if (change.type === 'ended')
+      if (change.type === 'began' && change.shards)
+        log.info({ shards: formatRanges(change.shards) }, 'shards have opened');
+      if (change.type === 'ended' && change.shards)
+        log.info({ shards: formatRanges(change.shards), cause: change.cause }, 'shards have shut');
+      if (change.type === 'ended' && !change.shards)
         log.info({ token: String(change.token), cause: change.cause }, 'the spell has ended');
       if (change.type === 'fitness-changed')
         log.info({ fitness: change.fitness }, `this pod's fitness is ${change.fitness ?? 'unknown'}`);

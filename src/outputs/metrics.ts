@@ -1,5 +1,6 @@
 // The only file that knows prom-client.
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { ShardsStatus } from '../election/status.ts';
 import type { ElectionView } from '../election/view.ts';
 import { STATES } from '../election/machine/summary.ts';
 import { limits } from '../limits.ts';
@@ -109,22 +110,47 @@ export class Metrics {
     });
   }
 
+  counter(
+    name: string,
+    help: string,
+    label: string,
+    values: readonly string[],
+  ): (value: string, amount: number) => void {
+    const counter = new Counter({ name, help, labelNames: ['election', label], registers: [this.#registry] });
+    const add = (value: string, amount: number): void =>
+      counter.inc({ election: this.#election, [label]: value }, amount);
+    for (const value of values) add(value, 0);
+    return add;
+  }
+
+  #followShards(view: ElectionView, count: number): void {
+    const holders = (): ShardsStatus['holders'] => view.shards()?.holders ?? [];
+    const owned = (): number => holders().reduce((sum, { shards }) => sum + shards.length, 0);
+    this.gauge('leasehold_shards', 'The number of shards.', () => count);
+    this.gauge(
+      'leasehold_shards_held',
+      'Shards whose gate is open here.',
+      () => view.shards()?.held.length ?? 0,
+    );
+    this.gauge('leasehold_shards_unowned', 'Shards that no live member owns.', () => count - owned());
+    this.gauge('leasehold_shard_members', 'Live members.', () => holders().length);
+  }
+
   follow(view: ElectionView): void {
     const election = this.#election;
-    const leads = (): boolean => view.status().isLeader;
+    // A member counts as leading while it has a shard, and its gate as the one that stays open longest.
+    const validForMs = (): number =>
+      Math.max(
+        view.status().validForMs ?? 0,
+        ...(view.shards()?.held.map((shard) => shard.validForMs) ?? []),
+      );
+    const leads = (): boolean => validForMs() > 0;
+    if (view.sharding !== null) this.#followShards(view, view.sharding.count);
     this.gauge('leader_election_master_status', '1 while this sidecar leads, else 0.', leads, 'name');
-    this.oneOf(
-      'leasehold_state',
-      '1 for the present state, 0 for the others.',
-      'state',
-      STATES,
-      () => view.status().state,
+    this.oneOf('leasehold_state', '1 for the present state, 0 for the others.', 'state', STATES, () =>
+      leads() ? 'leader' : view.status().state,
     );
-    this.gauge(
-      'leasehold_valid_seconds',
-      'Time for which the gate stays open.',
-      () => (view.status().validForMs ?? 0) / 1000,
-    );
+    this.gauge('leasehold_valid_seconds', 'Time for which the gate stays open.', () => validForMs() / 1000);
     this.gauge(
       'leasehold_last_contact_timestamp_seconds',
       'When a lock last answered; 0 if never.',
@@ -144,13 +170,12 @@ export class Metrics {
       '1 while this candidate is next in line.',
       () => view.details().nextInLine,
     );
-    const ends = new Counter({
-      name: 'leasehold_spell_ends_total',
-      help: 'Spells of this process that have ended, by their cause.',
-      labelNames: ['election', 'reason'],
-      registers: [this.#registry],
-    });
-    for (const reason of END_CAUSES) ends.inc({ election, reason }, 0);
+    const countEnds = this.counter(
+      'leasehold_spell_ends_total',
+      'Spells of this process that have ended, by their cause.',
+      'reason',
+      END_CAUSES,
+    );
     const spells = new Counter({
       name: 'leasehold_spells_total',
       help: 'Spells of leadership that this process has begun.',
@@ -160,8 +185,8 @@ export class Metrics {
     spells.inc({ election }, 0);
     view.subscribe((changes) => {
       for (const change of changes) {
-        if (change.type === 'began') spells.inc({ election });
-        if (change.type === 'ended') ends.inc({ election, reason: change.cause });
+        if (change.type === 'began') spells.inc({ election }, change.shards?.length ?? 1);
+        if (change.type === 'ended') countEnds(change.cause, change.shards?.length ?? 1);
       }
     });
   }

@@ -1,14 +1,10 @@
 // How shards are stored on a Lease: one annotation says who owns which, and each member has one for its entry.
 // A renewal touches only the member's entry, and every change of members or owners rewrites the table (rule 22).
 import { type JsonObject, listOf, objectOf, parseObject, textOf } from '../json.ts';
-import { limits } from '../limits.ts';
-import { parsePodRef } from '../locks/annotations.ts';
+import { annotationsOf, parsePodRef } from '../locks/annotations.ts';
 import type { Stored } from '../locks/lock.ts';
-import type { PodRef } from '../locks/notes.ts';
-import { annotationsOf } from '../locks/patch.ts';
+import { type PodRef, SHARDS_HOLDER } from '../locks/notes.ts';
 
-/** The Lease's holder while members share it (rule 25). */
-export const SHARDS_HOLDER = 'leasehold-shards';
 export const TABLE_ANNOTATION = 'leasehold.dev/shards';
 /** As an owner: nobody. */
 export const FREE = -1;
@@ -66,24 +62,6 @@ export interface Layout {
 export interface Table extends Layout {
   readonly text: string;
   readonly members: readonly Member[];
-}
-
-/** 0, 1, 2, 5 as `0-2,5`. */
-export function formatRanges(shards: Iterable<number>): string {
-  const ranges: [number, number][] = [];
-  for (const shard of [...shards].sort((a, b) => a - b)) {
-    const last = ranges.at(-1);
-    if (last?.[1] === shard - 1) last[1] = shard;
-    else ranges.push([shard, shard]);
-  }
-  return ranges.map(([from, to]) => (from === to ? from : `${from}-${to}`)).join();
-}
-
-export function parseRanges(text: string): number[] {
-  return text.split(',', limits.shards).flatMap((range) => {
-    const [from = NaN, to = from] = range.split('-').map(Number);
-    return Array.from({ length: to < limits.shards ? to - from + 1 : 0 }, (_, index) => from + index);
-  });
 }
 
 /** FNV-1a. It shows an edit by hand, which could otherwise free a shard under its owner. */

@@ -1,6 +1,7 @@
 // All that a sidecar needs to know, checked already.
 import type { Timings } from '../election/machine/types.ts';
 import type { Subject } from '../election/status.ts';
+import type { Sharding } from '../election/view.ts';
 import type { Address } from '../http/listen.ts';
 import type { PodOptions } from '../inputs/pod-report.ts';
 import type { LockMetadata } from '../locks/kube-lock.ts';
@@ -23,6 +24,7 @@ export interface Config {
   /** Null without `--pod-uid`. */
   readonly pod: PodOptions | null;
   readonly rank: { readonly priority: number; readonly preemptAfterMs: number };
+  readonly sharding: Sharding | null;
   readonly protectLeader: boolean;
   readonly logLevel: LogLevel;
   readonly logFormat: LogFormat;

@@ -3,7 +3,7 @@ import type { ElectionView } from '../election/view.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Failed } from '../failure.ts';
 import { isAllowed, type Permission, roleRules } from '../kube/permissions.ts';
-import { LOCK_VERBS, lockPermission } from '../locks/permissions.ts';
+import { lockPermission, lockVerbs, writeVerb } from '../locks/permissions.ts';
 import { isKubeLock } from '../locks/kinds.ts';
 import { KubeLock } from '../locks/kube-lock.ts';
 import type { KubeLockName } from '../locks/lock.ts';
@@ -58,11 +58,12 @@ export class Readiness {
     const names = this.#election.locks().map(({ name }) => name);
     const locks: KubeLockName[] = names.length > 0 ? names.filter(isKubeLock) : ['leases'];
 
-    const barred = await this.#missing(locks, ['update']);
+    const sharded = this.#election.sharding !== null;
+    const barred = await this.#missing(locks, [writeVerb(sharded)]);
     if (barred?.length === 0 && this.#informed) this.#ready = true;
     if (this.#refused || (barred !== null && barred.length > 0)) {
       this.#refused = false;
-      this.#report(await this.#missing(locks, LOCK_VERBS));
+      this.#report(await this.#missing(locks, lockVerbs(sharded)));
     }
     // Resting only after a pause keeps a run of refusals from becoming a run of reviews.
     return this.#ready ? leaseDurationMs : retryPeriodMs;

@@ -42,14 +42,18 @@ interface Sidecar {
 /** Something that runs until the election is over. Null for a feature that is off. */
 type Part = { stop(): Promise<void> | void } | null;
 
-function open(config: Config, log: Log): Sidecar {
-  const { subject, timings, rank } = config;
+async function open(config: Config, log: Log): Promise<Sidecar> {
+  const { subject, timings, rank, sharding } = config;
   const metrics = new Metrics(subject.election);
   const { openLock, side, discovery } = openStorage(config, log, (...request) =>
     metrics.countRequest(...request),
   );
   const onListenerError = (error: unknown): void => log.error(`an output has failed: ${messageOf(error)}`);
-  const election = new Elector({ subject, timings, rank, openLock, onListenerError });
+  const options = { subject, timings, openLock, onListenerError };
+  const election =
+    sharding === null
+      ? new Elector({ ...options, rank })
+      : new (await import('../shards/elector.ts')).ShardElector({ ...options, sharding });
   metrics.follow(election);
   return { config, log, election, side, discovery, metrics, readiness: new Readiness(election, side, log) };
 }
@@ -124,7 +128,7 @@ function startCampaign({ config: { store }, log, election, discovery, readiness 
 export async function runSidecar(config: Config): Promise<void> {
   const { log, flush } = createLog(config.logLevel, config.logFormat);
   const signal = firstSignal(log);
-  const sidecar = open(config, log);
+  const sidecar = await open(config, log);
   const parts = [
     sidecar.readiness,
     ...(await openGates(sidecar)),

@@ -6,13 +6,14 @@ import { Credentials } from '../kube/credentials.ts';
 import { isKubeLock } from '../locks/kinds.ts';
 import { KubeLock } from '../locks/kube-lock.ts';
 import { LocalLock } from '../locks/local-lock.ts';
-import type { Lock, LockName } from '../locks/lock.ts';
+import type { LockName } from '../locks/lock.ts';
+import type { PatchableLock } from '../locks/patch.ts';
 import { prepareLocalDir } from '../locks/store.ts';
 import type { Log } from '../log.ts';
 import type { Config } from './config.ts';
 
 export interface Storage {
-  readonly openLock: (name: LockName) => Lock;
+  readonly openLock: (name: LockName) => PatchableLock;
   /** For everything but the locks, so that nothing queues ahead of a renewal. Null without a cluster. */
   readonly side: KubeClient | null;
   /** For what `--lock auto` looks up. Null without a cluster. */

@@ -4,6 +4,7 @@ import { Elector } from '../../src/election/elector.ts';
 import type { ElectionChange } from '../../src/election/view.ts';
 import { failed } from '../../src/failure.ts';
 import type { Change, Lock, Stored, Watcher } from '../../src/locks/lock.ts';
+import { NO_NOTES } from '../../src/locks/notes.ts';
 
 const TIMINGS = {
   leaseDurationMs: 15_000,
@@ -24,8 +25,7 @@ class MemoryLock implements Lock {
     uid: 'uid',
     record: RELEASED,
     garbage: null,
-    stamp: null,
-    next: null,
+    ...NO_NOTES,
     fingerprint: '',
     object: {},
   };

@@ -99,13 +99,14 @@ function windDown(turn: Turn, lock: LockState, spell: Spell, move: Move, { id, i
 }
 
 /** Rule 20: a mark that does not acknowledge is cleared, so that a live follower can take its place. */
-function giveUp(turn: Turn, view: Stored, transfer: Transfer | null): void {
+function giveUp(turn: Turn, lock: LockState, view: Stored, transfer: Transfer | null): void {
   const { me, now, state } = turn;
   state.move = null;
   renewNow(turn);
   if ((transfer?.to ?? null) === null) state.dismissed = view.next;
   if (transfer === null) {
     state.preemptibleAt = now.mono + me.leaseDurationMs;
+    notify(turn, { kind: 'move-unanswered', lock: lock.name, to: currentBid(view)?.identity ?? '' });
   } else if (state.seenTransfer !== null) {
     // A mark that comes back and is silent again is an older sidecar's, with no better follower behind it.
     const unanswered = state.dismissed === null || state.dismissed === state.seenTransfer.silentMark;
@@ -156,7 +157,7 @@ export function advanceMove(turn: Turn): void {
   }
   if (state.move?.phase === 'proposed') {
     if (bid?.accepts === state.move.id) windDown(turn, lock, spell, state.move, bid);
-    else if (dueOrWake(turn, state.move.answerBy)) giveUp(turn, view, transfer);
+    else if (dueOrWake(turn, state.move.answerBy)) giveUp(turn, lock, view, transfer);
   }
   if (state.move?.phase === 'accepted' && reason === 'app-down' && isDownForGood(turn)) {
     state.move = { ...state.move, firm: true };

@@ -9,7 +9,7 @@ import { fitnessOf } from './pod.ts';
 import { outranks, SILENT_BID } from './rank.ts';
 import { campaigning, dueOrWake, lastView } from './turn.ts';
 import type { LockState, Note, Turn } from './types.ts';
-import { heldByAnother } from './verdict.ts';
+import { heldByAnother, storedView } from './verdict.ts';
 
 const DOUBLING_MS = 25;
 const DOUBLINGS = 8;
@@ -67,8 +67,9 @@ function saysTheSame(ours: Bid, stored: Bid): boolean {
 
 /** Rule 10: this holder's release would not let us lead, so a move to us would only come back. */
 function keptOutElsewhere({ me, now, state }: Turn, view: Stored): boolean {
+  const holderId = currentStamp(view)?.id;
   return state.locks.some(
-    (lock) => heldByAnother(me, lock, now.mono) && lock.lastHolder !== view.record?.holder,
+    (lock) => heldByAnother(me, lock, now.mono) && storedView(lock)?.stamp?.id !== holderId,
   );
 }
 

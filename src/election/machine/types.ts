@@ -278,7 +278,7 @@ export type Notice = { readonly lock: LockName } & (
       readonly text: string;
     }
   | { readonly kind: 'winding-down'; readonly to: string; readonly reason: MoveReason }
-  | { readonly kind: 'move-called-off'; readonly to: string }
+  | { readonly kind: 'move-called-off' | 'move-unanswered'; readonly to: string }
   | { readonly kind: 'slow-writes'; readonly ms: number }
   | { readonly kind: 'long-duration'; readonly seconds: number }
   | { readonly kind: 'left-to-expire'; readonly cause: 'holds' | 'gate' | 'unreachable' | 'waiting' }

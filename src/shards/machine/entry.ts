@@ -1,6 +1,7 @@
 // What we say of ourselves with each write.
 import { mayOffer, reportOf } from '../../election/machine/pod.ts';
-import { type Entry, formatRanges } from '../table.ts';
+import { formatRanges } from '../../ranges.ts';
+import type { Entry } from '../table.ts';
 import { ownStance, tableIn } from './members.ts';
 import type { Turn } from './types.ts';
 

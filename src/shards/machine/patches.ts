@@ -3,6 +3,7 @@ import { timeoutMsFor } from '../../election/machine/turn.ts';
 import type { FollowedLock } from '../../election/machine/types.ts';
 import { limits } from '../../limits.ts';
 import type { Stored } from '../../locks/lock.ts';
+import { SHARDS_HOLDER } from '../../locks/notes.ts';
 import type { Patch } from '../../locks/patch.ts';
 import {
   type Entry,
@@ -11,7 +12,6 @@ import {
   type Layout,
   type Member,
   type Seat,
-  SHARDS_HOLDER,
   type Table,
   TABLE_ANNOTATION,
 } from '../table.ts';

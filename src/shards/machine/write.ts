@@ -6,7 +6,8 @@ import type { FollowedLock } from '../../election/machine/types.ts';
 import { expiresAt } from '../../election/machine/verdict.ts';
 import { limits } from '../../limits.ts';
 import type { Stored } from '../../locks/lock.ts';
-import { FREE, type Member, parseRanges, type Seat, type Table } from '../table.ts';
+import { parseRanges } from '../../ranges.ts';
+import { FREE, type Member, type Seat, type Table } from '../table.ts';
 import { hasNews } from './entry.ts';
 import { promisedUntil } from './gates.ts';
 import type { Intent } from './intent.ts';
@@ -211,7 +212,11 @@ export function write(turn: Turn, lock: FollowedLock, intent: Intent | null): vo
     const barred = isFrozen(state) && state.spells.size === 0;
     if (barred || (found.kind === 'held' && !dueOrWake(turn, expiresAt(me, lock)))) return;
     const unknownPast = found.kind === 'unknown-past';
-    const restored = withRestored(turn, new Array<Seat>(me.shards).fill(FREE), 0);
+    const restored = withRestored(
+      turn,
+      Array.from({ length: me.shards }, () => FREE),
+      0,
+    );
     takeOver(turn, lock, view, handOut(turn, restored, [], 0, unknownPast), unknownPast);
   }
 }
