@@ -285,3 +285,46 @@ tests:
               summary: shop/e has been frozen for 30 minutes.
               description: If its leader stops, nobody takes over. Run leasehold unfreeze once the maintenance is done.
       - { alertname: LeaseholdFrozen, eval_time: 36m, exp_alerts: [] }
+
+  - name: two members hold shards, trade them often, lose races, and leave one unowned for a minute
+    interval: 15s
+    input_series:
+      - *election
+      - { series: *a, values: 1x40 }
+      - { series: *b, values: 1x40 }
+      - { series: *a-spells, values: 1x20 2+1x19 }
+      - series: leasehold_shards{namespace="shop", election="e", instance="a"}
+        values: 4x40
+      - series: &a-unowned leasehold_shards_unowned{namespace="shop", election="e", instance="a"}
+        values: 0x3 1x4 0x31
+      - series: &patched leasehold_api_requests_total{namespace="shop", election="e", instance="a", verb="patch", code="200"}
+        values: 0+6x40
+      - series: leasehold_api_requests_total{namespace="shop", election="e", instance="a", verb="patch", code="422"}
+        values: 0+6x40
+    promql_expr_test: *silent
+
+  - name: shards stay unowned, which a member that is cut off does not see, and patches time out
+    interval: 15s
+    input_series:
+      - { series: *a-unowned, values: 0x40 }
+      - series: leasehold_shards_unowned{namespace="shop", election="e", instance="b"}
+        values: 3x12 0x27
+      - { series: *patched, values: 0+6x40 }
+      - series: leasehold_api_requests_total{namespace="shop", election="e", instance="a", verb="patch", code="timeout"}
+        values: 0+2x40
+    alert_rule_test:
+      - alertname: LeaseholdShardUnowned
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: critical, namespace: shop, election: e }
+            exp_annotations:
+              summary: 'Shards of shop/e without an owner: 3.'
+              description: Their work is not being done. Run leasehold status, which shows the members and what each holds.
+      - { alertname: LeaseholdShardUnowned, eval_time: 4m, exp_alerts: [] }
+      - alertname: LeaseholdRenewalsFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: shop, election: e, instance: a }
+            exp_annotations:
+              summary: a has trouble renewing or claiming shop/e.
+              description: 25% of its reads and writes of the lock fail. Its log names the cause.

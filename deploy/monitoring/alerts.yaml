@@ -2,6 +2,7 @@
 #
 # An election is its name, plus the `namespace` and `cluster` labels that your scrape configuration adds.
 # Scrape at least once a minute. leader_election_master_status also counts a client-go peer that leads.
+# With shards, many pods lead at once and every change of scale moves some, so two alerts leave those elections out.
 groups:
   - name: leasehold
     rules:
@@ -33,6 +34,7 @@ groups:
             )
           ) > 1
           and on (cluster, namespace, election) leasehold_state
+          unless on (cluster, namespace, election) leasehold_shards
         # A sample bears the time of the request, and its answer can be a scrape time-out younger.
         for: 30s
         labels:
@@ -49,21 +51,24 @@ groups:
               changes(leasehold_spells_total[15m]) - resets(leasehold_spells_total[15m])
             ) - 1 > 0
           ) > 3
+          unless on (cluster, namespace, election) leasehold_shards
         labels:
           severity: warning
         annotations:
           summary: Leadership of {{ $labels.namespace }}/{{ $labels.election }} keeps changing.
           description: Pods that had lost the lead regained it {{ $value }} times in 15 minutes. Their logs say why each spell ended.
 
-      # A failed renewal is followed by reads, so those count too. 404 and 409 are ordinary answers.
+      # A failed renewal is followed by reads, so those count too. 404 and 409 are ordinary answers,
+      # and so is 422 to a patch: that is how a member of a sharded election loses a race.
       - alert: LeaseholdRenewalsFailing
         expr: |
           sum by (cluster, namespace, election, instance, pod) (
             rate(leasehold_api_requests_total{verb=~"get|create|update", code!~"2..|404|409"}[2m])
+            or rate(leasehold_api_requests_total{verb="patch", code!~"2..|404|409|422"}[2m])
           )
           /
           sum by (cluster, namespace, election, instance, pod) (
-            rate(leasehold_api_requests_total{verb=~"get|create|update"}[2m])
+            rate(leasehold_api_requests_total{verb=~"get|create|update|patch"}[2m])
           ) > 0.1
         for: 5m
         labels:
@@ -95,3 +100,13 @@ groups:
         annotations:
           summary: '{{ $labels.namespace }}/{{ $labels.election }} has been frozen for 30 minutes.'
           description: If its leader stops, nobody takes over. Run leasehold unfreeze once the maintenance is done.
+
+      - alert: LeaseholdShardUnowned
+        expr: |
+          max by (cluster, namespace, election) (leasehold_shards_unowned) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: 'Shards of {{ $labels.namespace }}/{{ $labels.election }} without an owner: {{ $value }}.'
+          description: Their work is not being done. Run leasehold status, which shows the members and what each holds.

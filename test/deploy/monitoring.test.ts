@@ -74,6 +74,19 @@ describe('a real Prometheus, scraping several elections of one name', () => {
     return [pod];
   }
 
+  /** Members of an election with four shards, whose account is then left with these verbs. */
+  async function shards(count: number, limit: object = {}, verbs?: string[]) {
+    const sandbox = await Sandbox.open(scope, sharedCluster());
+    await allow(['get', 'list', 'watch', 'create', 'update', 'patch'])(sandbox);
+    const flags = { lock: 'leases', shards: '4', 'new-lock-wait': '0s', ...limit };
+    const pods = await sandbox.sidecars(['pod-0', 'pod-1'].slice(0, count), { timings, flags });
+    if (verbs) {
+      await until(async () => (await pods[0].get('/v1/shards')).json.held.length === 4, 'all shards');
+      await allow(verbs)(sandbox);
+    }
+    return pods;
+  }
+
   const allow = (verbs?: string[]) => (sandbox: Sandbox) =>
     sandbox.account.setRules(lockRules(sandbox.election, ['leases'], verbs));
 
@@ -89,6 +102,9 @@ describe('a real Prometheus, scraping several elections of one name', () => {
       frozen: election(['leases'], (sandbox) =>
         sandbox.kubectl(['annotate', 'lease', sandbox.election, 'leasehold.dev/frozen=maintenance']),
       ),
+      sharded: shards(2),
+      short: shards(1, { 'max-shards': '1' }),
+      unpatched: shards(1, {}, ['get', 'list', 'watch']),
     };
     const started = Object.entries(starting).map(async ([name, pods]) => [name, await pods]);
     namespaces = Object.fromEntries(await Promise.all(started));
@@ -112,6 +128,8 @@ describe('a real Prometheus, scraping several elections of one name', () => {
       'LeaseholdRenewalsFailing in refused',
       'LeaseholdLeaderDown in crashing',
       'LeaseholdFrozen in frozen',
+      'LeaseholdShardUnowned in short',
+      'LeaseholdRenewalsFailing in unpatched',
     ];
     const allFired = async () => {
       await namespaces.flapping[0].post('/v1/step-down?delay=0s&cooldown=0s');
@@ -121,9 +139,14 @@ describe('a real Prometheus, scraping several elections of one name', () => {
     await until(allFired, 'the alerts', SLOWLY);
 
     // A pod that keeps stepping down, or cannot renew, may well be found without the lead too.
-    const tolerated = ['LeaseholdNoLeader in flapping', 'LeaseholdNoLeader in refused'];
+    const tolerated = [
+      'LeaseholdNoLeader in flapping',
+      'LeaseholdNoLeader in refused',
+      'LeaseholdNoLeader in unpatched',
+      'LeaseholdShardUnowned in unpatched',
+    ];
     expect((await fired()).filter((alert) => !tolerated.includes(alert)).sort()).toEqual(expected.sort());
-    expect(expected).toHaveLength(alerts.length);
+    expect(new Set(expected.map((text) => text.split(' ')[0])).size).toBe(alerts.length);
   });
 
   test('promtool finds nothing wrong with the metrics, in any state', async () => {
@@ -157,13 +180,16 @@ describe('a real Prometheus, scraping several elections of one name', () => {
     __range: '1h',
     __rate_interval: '10s',
   };
-  const expand = (text: string) => text.replaceAll(/\$(\w+)/g, (_, name) => variables[name]);
+  const expand = (text: string, namespace = variables.namespace) =>
+    text.replaceAll(/\$(\w+)/g, (_, name) => ({ ...variables, namespace })[name]);
+  /** The election that has what a panel shows. */
+  const HOMES = { Shards: 'sharded' };
   const panel = (wanted: string) => dashboard.panels.find(({ title }) => title === wanted);
 
-  test.for<any>(dashboard.panels)('the panel $title has data', async ({ targets }) => {
+  test.for<any>(dashboard.panels)('the panel $title has data', async ({ title, targets }) => {
     expect(targets).not.toEqual([]);
     for (const { expr, legendFormat = '' } of targets) {
-      const [{ metric }] = await untilData(expand(expr));
+      const [{ metric }] = await untilData(expand(expr, HOMES[title.split(' ')[0]]));
       for (const [, label] of legendFormat.matchAll(/\{\{(\w+)\}\}/g)) expect(metric).toHaveProperty(label);
     }
   });
