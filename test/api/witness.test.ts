@@ -3,15 +3,16 @@ import { describe, expect } from 'vitest';
 import { test } from '../harness/fixtures.ts';
 import { tempDir, until, type Scope } from '../harness/index.ts';
 import { Ledger } from '../harness/ledger.ts';
+import { ShardWitness } from '../harness/shard-witness.ts';
 import { Witness } from '../harness/witness.ts';
 import { AT_ONCE, STEADY } from './fault-fixtures.ts';
 
 const OPTIONS = { stateDir: true, timings: STEADY };
 
 /** The leader of an election of its own. */
-async function soloist(scope: Scope, identity: string) {
+async function soloist(scope: Scope, identity: string, more = {}) {
   const flags = { election: 'solo', lock: 'local', 'local-dir': tempDir(), 'new-lock-wait': '0s' };
-  const sidecar = await scope.sidecar(identity, { ...OPTIONS, flags });
+  const sidecar = await scope.sidecar(identity, { ...OPTIONS, flags: { ...flags, ...more } });
   await sidecar.untilLeader();
   return sidecar;
 }
@@ -52,6 +53,16 @@ test.concurrent('it sees a token fall, from the local lock to a Lease', async ({
 
   await until(() => witness.spells.length === 2, "B's spell");
   await expect(witness.check()).rejects.toThrow(/token: b .* led after a /);
+});
+
+test.concurrent('it sees two owners of a shard that share no lock, at every gate', async ({ scope }) => {
+  const witness = new ShardWitness(scope);
+  await expect(witness.check()).rejects.toThrow('no owner');
+  for (const identity of ['a', 'b'])
+    witness.watch(await soloist(scope, identity, { shards: 3, 'max-shards': 1 }));
+
+  await until(() => witness.spells.filter(({ gates }) => gates.size === 5).length === 2, 'all five gates');
+  await expect(witness.check()).rejects.toThrow(/overlap: a .* and b .* on shard 0/);
 });
 
 describe('its ledger', () => {

@@ -17,5 +17,6 @@ export * from './reaper.ts';
 export * from './released.ts';
 export * from './sandbox.ts';
 export * from './scope.ts';
+export * from './shards.ts';
 export * from './sidecar.ts';
 export * from './until.ts';

@@ -1,7 +1,7 @@
 // Judges sightings of gates. A sighting is late by an unknown amount, so every time here is the bound that
 // favours the sidecar: a slow machine can hide an overlap but never invent one.
 
-export type Gate = 'http' | 'events' | 'leader file' | 'status.json';
+export type Gate = 'http' | 'events' | 'leader file' | 'shards file' | 'status.json';
 
 /** One process. Two with the same identity are still two. */
 export interface Party {
