@@ -1,5 +1,9 @@
 // What each fault does to the world.
 import { currentStamp, type LockName, type Stored } from '../../src/locks/lock.ts';
+import { annotationsOf } from '../../src/locks/annotations.ts';
+import { entryAnnotation, TABLE_ANNOTATION } from '../../src/shards/table.ts';
+import { SimulatedDriver } from './driver.ts';
+import { SimulatedMember } from './shard-member.ts';
 import { GoPeer } from './go-peer.ts';
 import type { Host, World } from './host.ts';
 import { Pod } from './pod.ts';
@@ -10,6 +14,12 @@ import { EMPTY } from './storage.ts';
 const HOUR_MS = 3_600_000;
 const RESTART_MS = 300;
 
+function newSidecar(host: Host, onExit: () => void) {
+  return host.member.kind === 'member'
+    ? new SimulatedMember(host, onExit)
+    : new SimulatedSidecar(host, onExit);
+}
+
 export function start(host: Host) {
   if (host.process?.alive) return;
   const restart = () => host.world.timeline.after(RESTART_MS, () => start(host));
@@ -18,13 +28,14 @@ export function start(host: Host) {
   // A suspended machine starts nothing.
   if (host.frozen) return restart();
   if (host.member.pod !== undefined) host.pod ??= new Pod(host, host.member.pod);
-  host.process = host.member.kind.endsWith('sidecar')
-    ? new SimulatedSidecar(host, restart)
-    : new GoPeer(host, restart);
+  host.process = host.member.kind.endsWith('go')
+    ? new GoPeer(host, restart)
+    : newSidecar(host, restart).begin();
 }
 
 export function strike(world: World, hosts: Host[], fault: Fault) {
   if (LOCK_FAULTS.some((kind) => kind === fault.kind)) return tamper(world, hosts, fault);
+  if (fault.kind === 'damage-table') return damageTable(world, fault);
   if (fault.kind === 'freeze-election') return freezeElection(world, fault);
   const name =
     fault.target === 'again'
@@ -52,7 +63,7 @@ export function strike(world: World, hosts: Host[], fault: Fault) {
   if (host.pod !== null) strikePod(host, host.pod, fault);
   // A lasting fault that began only at the thaw would outlast the scenario's end of faults.
   if (host.frozen && kind !== 'step-clock') return;
-  if (process instanceof SimulatedSidecar)
+  if (process instanceof SimulatedDriver)
     host.later(process, 0, () => strikeSidecar(host, hosts, process, fault));
 }
 
@@ -71,9 +82,27 @@ function strikePod(host: Host, pod: Pod, { kind, forMs, variant }: Fault) {
     host.world.timeline.after(Math.min(forMs, RESTART_MS), () => start(host));
   }
   if (kind === 'second-sidecar' && !pod.deleting && !host.frozen) {
-    const second = new SimulatedSidecar(host, () => {}, `localhost:${5000 + host.starts}`);
+    const second = newSidecar(host, () => {}).begin(`localhost:${5000 + host.starts}`);
     host.world.timeline.after(forMs, () => (second.alive = false));
   }
+}
+
+/** Removes the table or an entry, or frees every shard by hand. */
+function damageTable({ storage, timeline }: World, { lock, forMs }: Fault) {
+  const view = storage.read(lock);
+  const table = view.kind === 'stored' && annotationsOf(view)[TABLE_ANNOTATION];
+  if (view.kind === 'missing' || typeof table !== 'string') return;
+  const freed = table.replace(/(?<="owners":")[^"]*/, (owners) => '-'.repeat(owners.length));
+  const edit = [
+    { [TABLE_ANNOTATION]: undefined },
+    { [entryAnnotation(0)]: undefined },
+    { [TABLE_ANNOTATION]: freed },
+  ][forMs % 3];
+  timeline.say('FAULT', 'damage-table');
+  storage.put('somebody', lock, {
+    ...view,
+    object: { metadata: { annotations: { ...annotationsOf(view), ...edit } } },
+  });
 }
 
 function freezeElection({ storage, timeline }: World, { lock, forMs }: Fault) {
@@ -88,7 +117,7 @@ function freezeElection({ storage, timeline }: World, { lock, forMs }: Fault) {
 function strikeSidecar(
   host: Host,
   hosts: Host[],
-  sidecar: SimulatedSidecar,
+  sidecar: SimulatedDriver<unknown>,
   { kind, forMs, variant }: Fault,
 ) {
   const afterwards = (run: () => void) => host.later(sidecar, forMs, run);
@@ -99,16 +128,16 @@ function strikeSidecar(
     const to = variant ? null : hosts[forMs % hosts.length].member.identity;
     sidecar.dispatch({ type: 'transfer', id: `transfer-${host.world.timeline.now}`, to });
   }
-  if (kind === 'break-state-dir' && host.member.kind === 'sidecar') {
+  if (kind === 'break-state-dir' && host.member.kind !== 'old-sidecar') {
     sidecar.dispatch({ type: 'state-dir', writable: false });
     afterwards(() => sidecar.dispatch({ type: 'state-dir', writable: true }));
   }
-  if (kind === 'find-legacy') sidecar.findLegacyLock();
+  if (kind === 'find-legacy' && sidecar instanceof SimulatedSidecar) sidecar.findLegacyLock();
   if (kind === 'step-clock') {
     host.wallStepMs += (variant || host.member.suspends ? 1 : -1) * (forMs % 2 === 0 ? HOUR_MS : forMs);
     sidecar.sample();
   }
-  if (kind === 'obstruct') {
+  if (kind === 'obstruct' && sidecar instanceof SimulatedSidecar) {
     sidecar.obstruct('two legacy locks');
     afterwards(() => sidecar.obstruct(null));
   }
@@ -163,9 +192,9 @@ function writeBackIsCovered(hosts: Host[], lock: LockName, present: Stored, copy
     copy.stamp?.pod === undefined &&
     (copy.record?.durationSeconds ?? 0) * 1000 >= longest &&
     hosts.every(({ process }) => {
-      if (!(process instanceof SimulatedSidecar) || !process.alive) return true;
-      const seen = process.state.locks.find(({ name }) => name === lock);
-      return seen === undefined || seen.view?.version === present.version;
+      if (!(process instanceof SimulatedDriver) || !process.alive) return true;
+      const seen = process.seen(lock);
+      return seen === undefined || seen === present.version;
     })
   );
 }

@@ -2,6 +2,7 @@
 import { parseArgs } from 'node:util';
 import { loadSimulation } from './load.ts';
 import { MUTATIONS } from './mutations.ts';
+import { SHARD_MUTATIONS } from './shard-mutations.ts';
 
 const { values } = parseArgs({
   options: {
@@ -10,14 +11,16 @@ const { values } = parseArgs({
     runs: { type: 'string', default: '100000' },
   },
 });
-const chosen = MUTATIONS.filter(({ rule, name }) => new RegExp(values.only).test(`${rule} ${name}`));
+const chosen = [...MUTATIONS, ...SHARD_MUTATIONS].filter(({ rule, name }) =>
+  new RegExp(values.only).test(`${rule} ${name}`),
+);
 
 const original = await loadSimulation();
 let survived = 0;
 for (const mutation of chosen) {
-  const { failure } = (await loadSimulation(mutation)).simulate(1, Number(values.runs));
+  const { failure } = (await loadSimulation(mutation)).simulate(1, Number(values.runs), mutation.sharded);
   // A seed that fails anyway would prove nothing.
-  const anyway = failure && original.simulate(failure.seed, 1).failure;
+  const anyway = failure && original.simulate(failure.seed, 1, mutation.sharded).failure;
   if (anyway) throw new Error(`without any mutation, ${anyway.report}`);
   const verdict = failure
     ? `caught at seed ${failure.seed}: ${failure.rule}`

@@ -11,6 +11,8 @@ export interface Mutation {
   rule: number;
   name: string;
   edits: Edit[];
+  /** Whether it takes the simulation of shards to catch it. */
+  sharded?: boolean;
 }
 
 const m = (rule: number, name: string, file: string, find: string, replace: string): Mutation => ({

@@ -4,7 +4,15 @@ import type { Timeline } from './timeline.ts';
 
 export class Violation extends Error {
   readonly rule:
-    'overlap' | 'token' | 'no leader' | 'unsteady' | 'busy loop' | 'frozen' | 'unfit leader' | 'flapping';
+    | 'overlap'
+    | 'token'
+    | 'no leader'
+    | 'unsteady'
+    | 'busy loop'
+    | 'frozen'
+    | 'unfit leader'
+    | 'flapping'
+    | 'uneven';
 
   constructor(rule: Violation['rule'], detail: string) {
     super(`${rule}: ${detail}`);
@@ -23,11 +31,25 @@ export interface Promiser {
 const succeeds = (who: Promiser, other: Promiser) =>
   !other.alive && who.podUid !== undefined && who.podUid === other.podUid;
 
+export interface Shard {
+  count: number;
+  shard: number;
+}
+
+/** What a yes is for: the lead of these locks, or one shard. */
+type Scope = readonly LockName[] | Shard;
+
+/** Candidates that share no lock are in different elections. A shard excludes any leader, and any shard of another count. */
+function clash(a: Scope, b: Scope): boolean {
+  if ('shard' in a) return !('shard' in b) || a.count !== b.count || a.shard === b.shard;
+  return 'shard' in b || a.some((lock) => b.includes(lock));
+}
+
 interface Promised {
   who: Promiser;
   /** A waiver covers the present spell only, so what earlier ones promised is kept apart. */
   by: 'gate' | 'hold' | 'earlier spell';
-  locks: readonly LockName[];
+  locks: Scope;
   until: number;
 }
 
@@ -49,18 +71,13 @@ export class Referee {
     this.#timeline = timeline;
   }
 
-  /** Candidates that share no lock are in different elections. */
-  promise(who: Promiser, by: Promised['by'], locks: readonly LockName[], forMs: number) {
+  promise(who: Promiser, by: Promised['by'], locks: Scope, forMs: number) {
     const { now } = this.#timeline;
     let own: Promised | undefined;
     for (const other of this.#promises) {
       if (other.who === who) {
         if (other.by === by && other.locks === locks) own = other;
-      } else if (
-        other.until > now &&
-        !succeeds(who, other.who) &&
-        other.locks.some((lock) => locks.includes(lock))
-      ) {
+      } else if (other.until > now && !succeeds(who, other.who) && clash(other.locks, locks)) {
         const left = (other.until - now).toFixed(1);
         throw new Violation(
           'overlap',
@@ -77,8 +94,10 @@ export class Referee {
   }
 
   /** The app lets the candidate off: it has closed its hold, or asked for no delay. */
-  waive(who: Promiser, by: Promised['by']) {
-    this.#promises = this.#promises.filter((each) => each.who !== who || each.by !== by);
+  waive(who: Promiser, by: Promised['by'], scope?: Scope) {
+    this.#promises = this.#promises.filter(
+      (each) => each.who !== who || each.by !== by || (scope && each.locks !== scope),
+    );
   }
 
   /** Rule 15: nobody is left to act on that pod's promises. */
@@ -87,10 +106,12 @@ export class Referee {
   }
 
   /** A gate says yes after a no. */
-  opened(who: Promiser, locks: readonly LockName[], token: bigint) {
+  opened(who: Promiser, locks: Scope, token: bigint) {
     this.spells++;
-    for (const each of this.#promises) if (each.who === who) each.by = 'earlier spell';
-    for (const lock of this.checksTokens ? locks : []) {
+    for (const each of this.#promises)
+      if (each.who === who && clash(each.locks, locks)) each.by = 'earlier spell';
+    const keys = 'shard' in locks ? [`${locks.shard} of ${locks.count}`] : locks;
+    for (const lock of this.checksTokens ? keys : []) {
       const last = this.#highest.get(lock);
       if (last !== undefined && (token < last.token || (token === last.token && !succeeds(who, last.who)))) {
         throw new Violation('token', `${who.id} opens with ${token}, after ${last.token}`);

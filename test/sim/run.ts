@@ -4,6 +4,8 @@ import { Host, type World } from './host.ts';
 import { PodApi } from './pod.ts';
 import { Referee, Violation } from './referee.ts';
 import { type Scenario, scenarioOf } from './scenario.ts';
+import { SimulatedMember } from './shard-member.ts';
+import { shardScenarioOf } from './shard-scenario.ts';
 import { EMPTY, Storage } from './storage.ts';
 import { Timeline } from './timeline.ts';
 
@@ -35,6 +37,29 @@ function checkThatItSettles({ timeline, referee }: World, hosts: Host[], calmAt:
     if (!fitLeads()) throw new Violation('unfit leader', 'a pod that is down keeps the lead from a fit one');
   }
   if (referee.ownMoves - movesBefore > MAX_MOVES) throw new Violation('flapping', 'the lead keeps moving');
+}
+
+/** Rule 26: every shard that has a taker is open, the fit members are even to within one, and then nothing moves. */
+function checkThatShardsSettle({ timeline, referee, admissionMs }: World, hosts: Host[], limit: number) {
+  const [{ shards = 0, maxShards = 0 }] = hosts.map(({ member }) => member);
+  if (admissionMs > 0 || hosts.some(({ member }) => member.shards !== shards)) return;
+  const settled = () => {
+    const members = hosts.flatMap(({ process }) =>
+      process instanceof SimulatedMember && process.alive ? [process] : [],
+    );
+    const fit = members.filter(({ state }) => !state.lastWrite?.entry.unfit).map(({ open }) => open.size);
+    const open = members.reduce((sum, member) => sum + member.open.size, 0);
+    const fitAreFull =
+      fit.reduce((sum, size) => sum + size, 0) === Math.min(shards, fit.length * maxShards || 0);
+    const even = fitAreFull && Math.max(...fit) - Math.min(...fit) <= 1;
+    return members.length === hosts.length && open === Math.min(shards, hosts.length * maxShards) && even;
+  };
+  const movesBefore = referee.ownMoves;
+  while (!settled()) {
+    if (!timeline.advance(limit))
+      throw new Violation('uneven', 'the shards are not all open and evenly spread');
+  }
+  if (referee.ownMoves - movesBefore > 2 * shards) throw new Violation('flapping', 'the shards keep moving');
 }
 
 export function play({ members, faults, released, admissionMs = 0 }: Scenario, traced = false): Outcome {
@@ -88,7 +113,9 @@ export function play({ members, faults, released, admissionMs = 0 }: Scenario, t
     if (referee.lastSteadyAt <= calmAt)
       throw new Violation('unsteady', 'no spell outlasts its first deadline');
     const steerable = members.some(({ pod, priority }) => pod !== undefined || priority !== undefined);
-    if (steerable && admissionMs === 0) checkThatItSettles(world, hosts, calmAt, unitMs);
+    if (members.some(({ kind }) => kind === 'member'))
+      checkThatShardsSettle(world, hosts, calmAt + 2 * RECOVERY_BOUND * unitMs);
+    else if (steerable && admissionMs === 0) checkThatItSettles(world, hosts, calmAt, unitMs);
   } catch (error) {
     if (!(error instanceof Violation)) throw error;
     violation = error;
@@ -109,7 +136,7 @@ function shrink(scenario: Scenario, rule: Violation['rule']): Scenario {
 export function transcript(scenario: Scenario): string {
   const cast = scenario.members.map(
     (m) =>
-      `${m.name}: ${m.kind} "${m.identity}" on ${m.locks.join('+')}, L/D/P/wait ${m.leaseDurationMs}/${m.renewDeadlineMs}/${m.retryPeriodMs}/${m.newLockWaitMs} ms, clock rate ${m.clockRate.toFixed(2)}`,
+      `${m.name}: ${m.kind}${m.shards ? ` of ${m.shards} shards` : ''} "${m.identity}" on ${m.locks.join('+')}, L/D/P/wait ${m.leaseDurationMs}/${m.renewDeadlineMs}/${m.retryPeriodMs}/${m.newLockWaitMs} ms, clock rate ${m.clockRate.toFixed(2)}`,
   );
   const { trace, violation } = play(scenario, true);
   return [...cast, '', ...trace, ...(violation ? ['', violation.message] : []), ''].join('\n');
@@ -125,10 +152,10 @@ export interface Summary {
 }
 
 /** Plays the seeds in order, up to the first that fails. */
-export function simulate(firstSeed: number, runs: number): Summary {
+export function simulate(firstSeed: number, runs: number, sharded = false): Summary {
   const summary: Summary = { runs: 0, steps: 0, faults: 0, spells: 0, worstRecovery: 0, failure: null };
   for (let seed = firstSeed; seed < firstSeed + runs && summary.failure === null; seed++) {
-    const scenario = scenarioOf(seed);
+    const scenario = (sharded ? shardScenarioOf : scenarioOf)(seed);
     const { violation, steps, spells, recovery } = play(scenario);
     summary.runs++;
     summary.steps += steps;
@@ -144,4 +171,4 @@ export function simulate(firstSeed: number, runs: number): Summary {
   return summary;
 }
 
-export { scenarioOf };
+export { scenarioOf, shardScenarioOf };

@@ -9,9 +9,12 @@ export interface Member extends Timings {
   name: string;
   identity: string;
   /** `old-go` waits its own lease duration, as client-go did up to 0.26; `go` waits the record's. */
-  kind: 'sidecar' | 'old-sidecar' | 'go' | 'old-go';
+  kind: 'member' | 'sidecar' | 'old-sidecar' | 'go' | 'old-go';
   /** Set for a sidecar with `--pod-uid`. */
   pod?: PodSpec;
+  /** Set for a `member`. */
+  shards?: number;
+  maxShards?: number;
   priority?: number;
   preemptAfterMs?: number;
   locks: LockName[];
@@ -69,7 +72,8 @@ export const POD_FAULTS = [
 ] as const;
 const STEERING_FAULTS = ['transfer', 'freeze-election', 'break-state-dir'] as const;
 const ALL_FAULTS = [...NETWORK_FAULTS, ...WATCH_FAULTS, ...PROCESS_FAULTS, ...SIDECAR_FAULTS, ...LOCK_FAULTS];
-export type FaultKind = (typeof ALL_FAULTS | typeof POD_FAULTS | typeof STEERING_FAULTS)[number];
+export type FaultKind =
+  (typeof ALL_FAULTS | typeof POD_FAULTS | typeof STEERING_FAULTS)[number] | 'damage-table';
 
 export interface Fault {
   at: number;

@@ -8,6 +8,12 @@ test('10,000 seeded runs: no overlap, rising tokens, and a leader once faults st
   expect(spells).toBeGreaterThan(2 * runs);
 });
 
+test('5,000 seeded runs of shards: no overlap, rising tokens, and an even spread once faults stop', async () => {
+  const { failure, runs, spells } = (await loadSimulation()).simulate(1, 5000, true);
+  if (failure !== null) expect.fail(failure.report);
+  expect(spells).toBeGreaterThan(2 * runs);
+});
+
 test('a seed always plays the same', async () => {
   const { scenarioOf, transcript } = await loadSimulation();
   expect(transcript(scenarioOf(7))).toBe(transcript(scenarioOf(7)));

@@ -2,6 +2,9 @@
 // That a real API server behaves so is checked by the lock contract in test/api.
 import type { Change, LeaderRecord, LockName, Snapshot, Stored, WriteOutcome } from '../../src/locks/lock.ts';
 import { NO_NOTES, type Notes } from '../../src/locks/notes.ts';
+import { annotationsOf } from '../../src/locks/annotations.ts';
+import { changeOf, fits, type Patch } from '../../src/locks/patch.ts';
+import { tableOf } from '../../src/shards/table.ts';
 import type { Timeline } from './timeline.ts';
 
 const CONFLICT = { kind: 'conflict' } as const;
@@ -10,10 +13,22 @@ const NO_OBJECT = {};
 /** As a base's version: overwrite blindly, like a PUT with no resourceVersion. */
 const BLIND = -1n;
 
-export type Content = Notes & Pick<Stored, 'record'>;
-export const EMPTY: Content = { record: null, ...NO_NOTES };
+export type Content = Notes & Pick<Stored, 'record'> & Partial<Pick<Stored, 'object'>>;
+export const EMPTY: Content = { record: null, ...NO_NOTES, object: NO_OBJECT };
 
-function describe({ record, stamp, next, bid, transfer, frozen }: Content): string {
+function describe(stored: Stored): string {
+  const { record, stamp, next, bid, transfer, frozen } = stored;
+  const table = tableOf(stored);
+  if (table !== null && 'damage' in table) return 'a damaged table';
+  if (table !== null) {
+    const owners = table.owners.map(
+      (seat) => table.members.find((member) => member.seat === seat)?.entry.id ?? '-',
+    );
+    const entries = table.members.map(
+      ({ entry }) => `${entry.id}#${entry.counter}${entry.takes === 'share' ? '' : ` takes ${entry.takes}`}`,
+    );
+    return `owners ${owners.join(' ')}; members ${entries.join(', ')}${table.unknownPast ? '; unknown past' : ''}${frozen === null ? '' : '; frozen'}`;
+  }
   const what = record === null ? 'no record' : `holder "${record.holder}", ${record.durationSeconds}s`;
   const notes = [
     stamp && `stamp ${stamp.id}#${stamp.counter}`,
@@ -79,6 +94,20 @@ export class Storage {
     return this.put(who, lock, { ...base, ...change });
   }
 
+  patch(who: string, lock: LockName, patch: Patch): WriteOutcome {
+    const present = this.#objects.get(lock);
+    if (present?.uid !== patch.base.uid || !fits(patch, present)) return CONFLICT;
+    const annotations = { ...annotationsOf(present) };
+    for (const [key, value] of Object.entries(patch.annotations)) {
+      if (value !== null || key in annotations) annotations[key] = value ?? undefined;
+    }
+    return this.put(who, lock, {
+      ...present,
+      ...changeOf(patch, present),
+      object: { metadata: { annotations } },
+    });
+  }
+
   put(who: string, lock: LockName, content: Partial<Content>): Stored {
     const { record = null, stamp = null, next = null, bid = null, transfer = null } = content;
     const { handover = null, frozen = null, history = null } = content;
@@ -101,7 +130,7 @@ export class Storage {
       frozen,
       history,
       fingerprint,
-      object: NO_OBJECT,
+      object: content.object ?? NO_OBJECT,
     };
     this.#objects.set(lock, stored);
     if (record?.holder) this.history.push({ lock, stored });

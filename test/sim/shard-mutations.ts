@@ -1,0 +1,98 @@
+// Each removes one rule from the source of the shards' machine. Its simulation must catch them all.
+import type { Mutation } from './mutations.ts';
+
+const m = (rule: number, name: string, file: string, find: string, replace: string): Mutation => ({
+  rule,
+  name: `shards: ${name}`,
+  edits: [{ file: `../../shards/machine/${file}`, find, replace }],
+  sharded: true,
+});
+
+export const SHARD_MUTATIONS = [
+  m(1, 'validity runs from the reply', 'replies.ts', '{ entry, sent };', '{ entry, sent: now };'),
+  m(1, 'a late reply reopens the gates', 'step.ts', '  endSpellsIfLapsed(turn);\n', ''),
+  m(
+    4,
+    "an entry's duration is ignored",
+    'members.ts',
+    'Math.max(entry.durationSeconds * 1000, me.leaseDurationMs)',
+    'me.leaseDurationMs',
+  ),
+  m(
+    5,
+    'every release is believed',
+    'observe.ts',
+    'isRelease(snapshot) && ',
+    'snapshot.record?.durationSeconds === 1 && ',
+  ),
+  m(
+    8,
+    'a shard is given up before its last promise',
+    'write.ts',
+    'dueOrWake(turn, promisedUntil(state, shard))',
+    'true',
+  ),
+  m(8, 'holds are not waited for', 'gates.ts', 'if (holds > 0)', 'if (false)'),
+  m(8, 'a gate that stays open is ignored', 'step.ts', "event.all ? 'shut' : 'stuck'", "'shut'"),
+  m(15, 'no offer is needed', 'members.ts', 'stopped && entry.freeOnceStopped', 'stopped'),
+  m(15, 'leaving is proof', 'members.ts', 'pod.stopped && ', ''),
+  m(17, 'promises are not inherited', 'gates.ts', 'Math.max(state.inheritedUntil, ', 'Math.max('),
+  m(17, 'any process of our name is resumed', 'observe.ts', ' && isPredecessor(state.pod, each)', ''),
+  m(
+    8,
+    'the last validUntil is not waited out',
+    'gates.ts',
+    'delayMs === null ? shownDeadline(deadline, spell).mono + CLOCK_GRAIN_MS',
+    'delayMs === null ? now.mono',
+  ),
+  m(
+    22,
+    "a patch does not test the writer's entry",
+    'patches.ts',
+    'if (replaces !== null) expected',
+    'if (false) expected',
+  ),
+  m(
+    22,
+    'a patch does not test the table',
+    'patches.ts',
+    '    expected[TABLE_ANNOTATION] = table.text;\n',
+    '',
+  ),
+  m(
+    23,
+    'an eviction does not test the entry',
+    'patches.ts',
+    '    expected[entryAnnotation(member.seat)] = member.text;\n',
+    '',
+  ),
+  m(23, 'the token is not the version', 'replies.ts', 'shards, version);', 'shards, BigInt(entry.counter));'),
+  m(24, 'a table made anew has a known past', 'write.ts', "found.kind === 'unknown-past';", 'false;'),
+  m(24, 'the unknown past is not waited out', 'write.ts', ' + me.newLockWaitMs', ''),
+  m(24, 'shards are handed out meanwhile', 'write.ts', 'if (unknownPast || isFrozen', 'if (isFrozen'),
+  m(24, 'the Lease is released meanwhile', 'write.ts', ' && !unknownPast)', ')'),
+  m(
+    24,
+    'a table edited by hand is believed',
+    '../table.ts',
+    'check !== checksum(epoch, revision, unknownPast, seats, owners)',
+    'false',
+  ),
+  m(
+    25,
+    'a renewal leaves renewTime as it is',
+    'patches.ts',
+    'renewalTime(turn, lock, base);',
+    'base.record?.renewedAt ?? 0;',
+  ),
+  m(
+    25,
+    "the duration does not cover a member's own",
+    'patches.ts',
+    'secondsToCover(turn, table.unknownPast))',
+    '0)',
+  ),
+  m(25, "another's Lease is not waited out", 'write.ts', '!dueOrWake(turn, expiresAt(me, lock))', 'false'),
+  m(25, 'another count is joined', 'observe.ts', 'table.owners.length !== me.shards', 'false'),
+  m(26, 'a joining member gets no shard', 'intent.ts', 'surplus.add(shard)', 'surplus.has(shard)'),
+];
