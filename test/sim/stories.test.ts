@@ -37,6 +37,8 @@ const fault = (
 });
 const pair = [member('A', 0), member('B', 100)];
 const both: Partial<Member> = { locks: ['configmaps', 'leases'] };
+const pod = { reach: 'loopback', hostNetwork: false, releaseDelayed: false, broken: false } as const;
+const pods = pair.map((each) => ({ ...each, pod }));
 
 const stories: Record<string, Omit<Scenario, 'released'>> = {
   'handover-with-a-hold': {
@@ -56,6 +58,10 @@ const stories: Record<string, Omit<Scenario, 'released'>> = {
     members: [member('A', 0, both), member('G', 100, { kind: 'old-go', locks: ['configmaps'] })],
     faults: [fault(2500, 'crash', 'A', 12_000), fault(16_000, 'terminate', 'G')],
   },
+  'a-pod-is-deleted': { members: pods, faults: [fault(2500, 'delete-pod', 'A', 1000, { variant: true })] },
+  'a-sidecar-is-restarted': { members: pods, faults: [fault(2500, 'restart-sidecar', 'A', 1600)] },
+  // A transfer's `forMs` picks its target among the members.
+  'a-transfer': { members: [...pods, member('C', 200, { pod })], faults: [fault(2500, 'transfer', 'A', 2)] },
 };
 
 test.each(Object.entries(stories))('%s', async (name, story) => {
