@@ -83,7 +83,10 @@ function addLockCommands(add: AddCommand): void {
     {
       ...ONE_ELECTION,
       to: { value: 'identity', help: 'who is to lead (default: the follower that is next in line)' },
-      timeout: { value: 'duration', help: 'when to call the move off (default: 1m)' },
+      timeout: {
+        value: 'duration',
+        help: 'when to call the move off (default: 1m more than the lease duration)',
+      },
     },
   );
   for (const [name, summary] of [

@@ -5,7 +5,7 @@ import { setFrozen } from '../inspect/freeze.ts';
 import { findLocks } from '../inspect/steering.ts';
 import { print, remark } from '../inspect/text.ts';
 import { transferLead } from '../inspect/transfer.ts';
-import { TRANSFER_TIMEOUT_MS } from '../locks/transfer.ts';
+import { defaultTransferTimeoutMs } from '../locks/transfer.ts';
 import type { Settings } from './flags.ts';
 import { readTarget } from './target.ts';
 import { durationMs, plainText } from './values.ts';
@@ -23,10 +23,11 @@ function patience(timeoutMs: number): AbortSignal {
 export async function transfer(settings: Settings): Promise<number> {
   const [target, timeout] = [settings.flag('to'), settings.flag('timeout')];
   const to = target === undefined ? null : plainText(target);
-  const timeoutMs = timeout === undefined ? TRANSFER_TIMEOUT_MS : durationMs(timeout);
-  if (timeoutMs === 0) throw new UsageError('--timeout is 0, and a transfer takes time: give it 1m, say');
+  const givenMs = timeout && durationMs(timeout);
+  if (givenMs === 0) throw new UsageError('--timeout is 0, and a transfer takes time: give it 1m, say');
   const { store, ...place } = readTarget(settings);
   const locks = await findLocks(store, place);
+  const timeoutMs = givenMs ?? defaultTransferTimeoutMs(locks.last.view);
   const onProgress = process.stderr.isTTY ? remark : (): void => {};
   print([await transferLead(locks, { to, timeoutMs, signal: patience(timeoutMs), onProgress })]);
   return 0;

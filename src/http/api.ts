@@ -5,7 +5,7 @@ import { formatDuration } from '../duration.ts';
 import type { Command, Election } from '../election/view.ts';
 import { quote } from '../errors.ts';
 import { limits } from '../limits.ts';
-import { newTransfer, TRANSFER_TIMEOUT_MS } from '../locks/transfer.ts';
+import { newTransfer } from '../locks/transfer.ts';
 import { createApp } from './app.ts';
 import { openApiDescription } from './openapi.ts';
 import { type Query, readQuery, readShard } from './query.ts';
@@ -91,10 +91,7 @@ export function createApi(election: Election, streams: Streams, onSocket: boolea
     }
     if (to !== null && to === election.status().holder) return void reply.code(202).send(election.status());
     const request = { id: randomUUID(), to };
-    const transfer = newTransfer(election.locks().at(-1)?.view ?? null, {
-      ...request,
-      timeoutMs: TRANSFER_TIMEOUT_MS,
-    });
+    const transfer = newTransfer(election.locks().at(-1)?.view ?? null, request);
     if ('problem' in transfer) return sendError(reply, 409, `cannot transfer the lead: ${transfer.problem}`);
     accept(reply, { type: 'transfer', ...request });
   });

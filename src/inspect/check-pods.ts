@@ -40,7 +40,15 @@ function unread(check: 'pod' | 'holder', ref: PodRef, { failure }: Failed): Find
 
 /** As the sidecar in that pod would judge it, if its state folder is sound. */
 function fitnessIn(ref: PodRef, news: PodReport): Fitness | null {
-  const pod = { ref, news, listen: '', reach: 'socket', releaseDelayed: false, restartTimes: [] } as const;
+  const pod = {
+    ref,
+    news,
+    lastReport: news,
+    listen: '',
+    reach: 'socket',
+    releaseDelayed: false,
+    restartTimes: [],
+  } as const;
   return fitnessOf({ pod, stateDirWritable: true });
 }
 

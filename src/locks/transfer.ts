@@ -1,10 +1,14 @@
 // When a transfer can be asked for, and when a request for one counts (rule 20).
 import { quote } from '../errors.ts';
+import { limits } from '../limits.ts';
 import { currentStamp, type Snapshot, type Stored } from './lock.ts';
 import { type Refusal, SHARDS_HOLDER, type Transfer } from './notes.ts';
 
-/** Long enough for a wind-down and for holds, at the default timings. */
-export const TRANSFER_TIMEOUT_MS = 60_000;
+/** A wind-down takes less than the holder's lease duration, and a minute more leaves room for holds. */
+export function defaultTransferTimeoutMs(view: Snapshot | null): number {
+  const seconds = view?.kind === 'stored' ? (view.record?.durationSeconds ?? 0) : 0;
+  return Math.min(limits.durationMs, 60_000 + seconds * 1000);
+}
 
 /** The request on this lock, if it names the present spell and has not been refused. */
 export function openTransfer(view: Stored): Transfer | null {
@@ -17,7 +21,7 @@ export function openTransfer(view: Stored): Transfer | null {
 /** The request to write, or why there can be none. */
 export function newTransfer(
   view: Snapshot | null,
-  request: Pick<Transfer, 'id' | 'to' | 'timeoutMs'>,
+  request: Pick<Transfer, 'id' | 'to'> & Partial<Pick<Transfer, 'timeoutMs'>>,
 ): Transfer | { readonly problem: string } {
   if (view?.kind !== 'stored' || !view.record?.holder) return { problem: 'nobody holds the lock' };
   if (view.record.holder === SHARDS_HOLDER)
@@ -31,7 +35,8 @@ export function newTransfer(
     return { problem: `the holder ${quote(view.record.holder)} is ${kind}, which cannot transfer the lead` };
   }
   if (openTransfer(view) !== null) return { problem: 'another transfer is under way' };
-  return { ...request, holderId: stamp.id, transitions: stamp.transitions, refused: null };
+  const { timeoutMs = defaultTransferTimeoutMs(view) } = request;
+  return { ...request, timeoutMs, holderId: stamp.id, transitions: stamp.transitions, refused: null };
 }
 
 export function describeRefusal(to: string | null, refusal: Refusal): string {

@@ -5,7 +5,7 @@ import { entryAnnotation, TABLE_ANNOTATION } from '../../src/shards/table.ts';
 import { SimulatedDriver } from './driver.ts';
 import { SimulatedMember } from './shard-member.ts';
 import { GoPeer } from './go-peer.ts';
-import type { Host, World } from './host.ts';
+import type { Host, Process, World } from './host.ts';
 import { Pod } from './pod.ts';
 import { type Fault, LOCK_FAULTS } from './scenario.ts';
 import { SimulatedSidecar } from './sidecar.ts';
@@ -13,6 +13,12 @@ import { EMPTY } from './storage.ts';
 
 const HOUR_MS = 3_600_000;
 const RESTART_MS = 300;
+/** A fault that is meant for a waiting claimant looks for one this often, until its time is used up. */
+const WAITING_PATIENCE_MS = 200;
+
+const isWaiting = (process: Process) =>
+  process instanceof SimulatedSidecar &&
+  process.state.locks.some(({ tenure }) => tenure?.phase === 'waiting');
 
 function newSidecar(host: Host, onExit: () => void) {
   return host.member.kind === 'member'
@@ -37,6 +43,7 @@ export function strike(world: World, hosts: Host[], fault: Fault) {
   if (LOCK_FAULTS.some((kind) => kind === fault.kind)) return tamper(world, hosts, fault);
   if (fault.kind === 'damage-table') return damageTable(world, fault);
   if (fault.kind === 'freeze-election') return freezeElection(world, fault);
+  if (fault.target === 'waiting') return strikeWaitingClaimant(world, hosts, fault);
   const name =
     fault.target === 'again'
       ? world.lastStruck
@@ -65,6 +72,15 @@ export function strike(world: World, hosts: Host[], fault: Fault) {
   if (host.frozen && kind !== 'step-clock') return;
   if (process instanceof SimulatedDriver)
     host.later(process, 0, () => strikeSidecar(host, hosts, process, fault));
+}
+
+function strikeWaitingClaimant(world: World, hosts: Host[], fault: Fault) {
+  const host = hosts.find(({ process }) => process?.alive && isWaiting(process));
+  const forMs = fault.forMs - WAITING_PATIENCE_MS;
+  if (host !== undefined)
+    strike(world, hosts, { ...fault, target: host.member.name, forMs: Math.min(fault.forMs, 100) });
+  else if (forMs > 0)
+    world.timeline.after(WAITING_PATIENCE_MS, () => strikeWaitingClaimant(world, hosts, { ...fault, forMs }));
 }
 
 function strikePod(host: Host, pod: Pod, { kind, forMs, variant }: Fault) {

@@ -78,8 +78,8 @@ export type FaultKind =
 export interface Fault {
   at: number;
   kind: FaultKind;
-  /** A name, or whoever has that role when the fault strikes. `again` is the last fault's target. */
-  target: 'leader' | 'last-writer' | 'again' | (string & {});
+  /** A name, or whoever has that role when the fault strikes. `again` is the last fault's target, and `waiting` the next to claim a lock with an unknown past. */
+  target: 'leader' | 'last-writer' | 'again' | 'waiting' | (string & {});
   lock: LockName;
   forMs: number;
   /** For the faults that have two forms: a step forward or back, a delay waived or not. */
@@ -137,6 +137,16 @@ const PLOTS: [FaultKind, Fault['target']][][] = [
 ];
 
 const POD_PLOTS: typeof PLOTS = [
+  [
+    ['cut', 'leader'],
+    ['delete', ''],
+    ['delete-pod', 'waiting'],
+  ],
+  [
+    ['cut', 'leader'],
+    ['delete', ''],
+    ['restart-sidecar', 'waiting'],
+  ],
   [
     ['force-delete-pod', 'leader'],
     ['delete-pod', 'again'],

@@ -61,7 +61,7 @@ describe('versions that go back', () => {
   });
 
   test('a restored release has an unknown past', () => {
-    const a = findsRestored(followerReading(), RELEASED).run(L - 1);
+    const a = findsRestored(followerReading(), RELEASED).run(P + L - 1);
     expect([a.status.state, a.run(1).status.state]).toEqual(['waiting', 'leader']);
   });
 

@@ -3,7 +3,7 @@ import { currentStamp, type Stamp, type Stored } from '../../locks/lock.ts';
 import { type Bid, currentBid } from '../../locks/notes.ts';
 import { openTransfer } from '../../locks/transfer.ts';
 import { beganByTransfer, failedLeads } from './history.ts';
-import { crashMemoryMs, fitnessOf, reportOf } from './pod.ts';
+import { crashMemoryMs, fitnessOf, isCrashLooping, reportOf } from './pod.ts';
 import { comparePreference, preferenceOf } from './rank.ts';
 import { campaigning, dueOrWake, isFrozen, lastView, wakeAt } from './turn.ts';
 import type { LockState, State, Turn } from './types.ts';
@@ -31,6 +31,7 @@ export function timeChallenge(turn: Turn): void {
     stamp === null ||
     !outranksHolder(turn, stamp) ||
     !campaigning(turn) ||
+    isCrashLooping(state, now.mono) ||
     (fitnessOf(state) ?? 'ready') !== 'ready'
   ) {
     state.challenge = null;
@@ -46,7 +47,10 @@ function preempts(turn: Turn, lock: LockState, view: Stored): boolean {
     return false;
   const failures = failedLeads(lock, identity, Math.max(SHORT_LEAD_MS, SHORT_LEAD_FACTOR * preemptAfterMs));
   const waitMs = failures === 0 ? preemptAfterMs : Math.max(1000, preemptAfterMs) * 2 ** failures;
-  return dueOrWake(turn, challenge.since + waitMs);
+  // A better candidate in line gets ample time to ask first, which saves a move.
+  const inLine = currentBid(view);
+  const behindBetter = inLine !== null && comparePreference(inLine, preferenceOf(turn.me, turn.state)) > 0;
+  return dueOrWake(turn, challenge.since + (behindBetter ? 2 * waitMs + turn.me.leaseDurationMs : waitMs));
 }
 
 function hasNewerRevision({ pod, holderPod }: State): boolean {

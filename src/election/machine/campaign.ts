@@ -134,7 +134,9 @@ function writeRecord(
   const { me, now, state } = turn;
   const waitMs = unservedWaitMs(lock.tenure);
   // Rule 6: should we die while waiting, whoever waits out our record has served the wait too.
-  const durationMs = Math.max(me.leaseDurationMs, waitMs);
+  const coveredMs = Math.max(me.leaseDurationMs, waitMs);
+  // Rule 17: a predecessor may have had longer timings.
+  const durationMs = Math.max(coveredMs, state.inheritedUntil - now.mono);
   const record: LeaderRecord = {
     holder: me.identity,
     durationSeconds: Math.ceil(durationMs / 1000),

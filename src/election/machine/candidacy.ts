@@ -53,7 +53,7 @@ export function applyToCandidacy(state: Candidacy, event: CandidacyEvent, now: M
       state.stateDirWritable = event.writable;
       return;
     case 'in-pod':
-      state.pod = { ...event.settings, news: 'awaited', restartTimes: [] };
+      state.pod = { ...event.settings, news: 'awaited', lastReport: null, restartTimes: [] };
       return;
     case 'own-pod':
       state.pod &&= withNews(state.pod, event.news, now);

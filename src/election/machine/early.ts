@@ -17,6 +17,7 @@ export function lookForPredecessor({ me, now, state }: Turn, lock: LockState): v
   lock.predecessorId = stamp.id;
   // The app may still act on the last yes that it got from that process.
   const inheritedUntil = now.mono + (storedView(lock)?.record?.durationSeconds ?? 0) * 1000;
+  state.inheritedUntil = Math.max(state.inheritedUntil, inheritedUntil);
   state.promisedUntil = Math.max(state.promisedUntil, inheritedUntil);
   if (!stamp.freeOnceStopped && !stamp.waiting) state.offerFrom = Math.max(state.offerFrom, inheritedUntil);
 }

@@ -1,6 +1,6 @@
 // Writes that change no record: the place in line, and requests for a transfer. They come after all else.
 import type { Stored } from '../../locks/lock.ts';
-import { newTransfer, openTransfer, TRANSFER_TIMEOUT_MS } from '../../locks/transfer.ts';
+import { newTransfer, openTransfer } from '../../locks/transfer.ts';
 import { fitnessOf } from './pod.ts';
 import { lineUp } from './succession.ts';
 import { campaigning, dueOrWake, notify, requestTimeoutMs } from './turn.ts';
@@ -14,7 +14,7 @@ function askForTransfer(turn: Turn, lock: LockState, view: Stored): Note | null 
   const { state } = turn;
   const asked = state.askedTransfer;
   if (asked === null) return null;
-  const transfer = newTransfer(view, { ...asked, timeoutMs: TRANSFER_TIMEOUT_MS });
+  const transfer = newTransfer(view, asked);
   const done = view.transfer?.id === asked.id || view.record?.holder === asked.to;
   if (!done && !('problem' in transfer)) return { change: { transfer }, delayMs: 0 };
   state.askedTransfer = null;

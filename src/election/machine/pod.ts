@@ -46,6 +46,8 @@ export type PodNews = PodReport | 'unknown' | 'gone';
 
 export interface OwnPod extends PodSettings {
   readonly news: PodNews | 'awaited';
+  /** Outlasts a watch that fails: a deletion is never undone, and a priority should not flicker. */
+  readonly lastReport: PodReport | null;
   /** When we saw the app's last few restarts. */
   readonly restartTimes: readonly MonoMs[];
 }
@@ -80,7 +82,7 @@ function appsOf(report: PodReport | null): ContainerReport[] {
 }
 
 export function withNews(pod: OwnPod, news: PodNews, now: MonoMs): OwnPod {
-  const after = { ...pod, news };
+  const after = { ...pod, news, lastReport: typeof news === 'object' ? news : pod.lastReport };
   const restarts = (of: OwnPod): number => appsOf(reportOf(of)).reduce((sum, app) => sum + app.restarts, 0);
   if (reportOf(pod) === null || restarts(after) <= restarts(pod)) return after;
   return { ...after, restartTimes: [...pod.restartTimes, now].slice(-CRASH_LOOP_RESTARTS) };
@@ -100,7 +102,7 @@ export function willBeReportedStopped(pod: OwnPod | null): boolean {
 
 /** Rule 16. */
 export function isBeingDeleted(pod: OwnPod | null): boolean {
-  return pod?.news === 'gone' || (reportOf(pod)?.deleting ?? false);
+  return pod?.news === 'gone' || (pod?.lastReport?.deleting ?? false);
 }
 
 /** Rule 17: a dead process of this pod has written this, since we have bound the address that it had. */

@@ -1,6 +1,5 @@
 // Rule 20: the order of candidates. It orders attempts only.
 import type { Bid } from '../../locks/notes.ts';
-import { reportOf } from './pod.ts';
 import type { Candidate, State } from './types.ts';
 
 export type Preference = Pick<Bid, 'priority' | 'preferred'>;
@@ -21,7 +20,7 @@ export const SILENT_BID: Bid = {
 };
 
 export function preferenceOf(me: Candidate, { pod }: State): Preference {
-  const report = reportOf(pod);
+  const report = pod?.lastReport;
   return { priority: report?.priority ?? me.priority ?? 0, preferred: report?.preferred ?? false };
 }
 
@@ -41,6 +40,8 @@ export function outranks(a: Bid, b: Bid, moveId: string | null): boolean {
   const order =
     accepts(a) - accepts(b) ||
     fitnessScore(a) - fitnessScore(b) ||
+    // Or a mark whose sidecar died before its time had come would keep everybody from asking for the lead.
+    Number(a.preempts) - Number(b.preempts) ||
     comparePreference(a, b) ||
     Number(a.newerRevision) - Number(b.newerRevision) ||
     (a.createdAt === null || b.createdAt === null ? 0 : b.createdAt - a.createdAt);

@@ -9,6 +9,8 @@ export function noticeRollback(turn: SharedTurn, lock: FollowedLock, read: Snaps
   if (read.kind === 'missing' || read.version >= lock.version) return false;
   if (lock.doubtedWatch === null) notify(turn, { kind: 'rolled-back', lock: lock.name });
   lock.doubtedWatch = { lastShown: null };
+  // Others may have led since we first saw this record.
+  lock.changedAt = turn.now.mono;
   lock.restoredCopy = read.fingerprint;
   return true;
 }

@@ -39,6 +39,7 @@ export function initialState(): State {
     noteAt: null,
     noteRetryAt: -Infinity,
     holderPod: null,
+    inheritedUntil: -Infinity,
     offerFrom: -Infinity,
     downSince: null,
     move: null,

@@ -220,6 +220,8 @@ export interface State extends Candidacy {
   noteRetryAt: MonoMs;
 
   holderPod: HolderPod | null;
+  /** The end of what a predecessor promised, which our record must outlast (rule 17). */
+  inheritedUntil: MonoMs;
   /** No offer of rule 15 before this, since a predecessor's promises were made without one. */
   offerFrom: MonoMs;
   downSince: MonoMs | null;

@@ -32,7 +32,8 @@ export function nextEntry(turn: Turn): Entry {
     id: me.id,
     identity: me.identity,
     counter: state.counter++,
-    durationSeconds: Math.ceil(me.leaseDurationMs / 1000),
+    // Rule 17: a predecessor may have had longer timings.
+    durationSeconds: Math.ceil(Math.max(me.leaseDurationMs, state.inheritedUntil - now.mono) / 1000),
     retryPeriodMs: me.retryPeriodMs,
     address: me.address ?? undefined,
     ...ownStance(turn),
