@@ -2,6 +2,7 @@ import { afterAll, beforeAll } from 'vitest';
 import { test as base } from '../harness/fixtures.ts';
 import { Scope } from '../harness/index.ts';
 import { PodCluster } from './cluster/index.ts';
+import { printFigures } from './figures.ts';
 import { Namespace } from './namespace.ts';
 
 const tier = new Scope();
@@ -10,7 +11,12 @@ let cluster: PodCluster;
 beforeAll(async () => {
   cluster = await PodCluster.start(tier, process.env.LEASEHOLD_TEST_IMAGE_CONTEXT);
 });
-afterAll(() => tier.close());
+afterAll(() => {
+  printFigures();
+  return tier.close();
+});
+
+export const podCluster = (): PodCluster => cluster;
 
 export const test = base.extend<{ namespace: Namespace }>({
   namespace: async ({ scope, task }, use) => {

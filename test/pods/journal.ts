@@ -12,6 +12,10 @@ export interface Write {
   at: number;
   /** Made on a yes that an earlier write had used. */
   stale: boolean;
+  /** When that yes ends. */
+  validUntil: number;
+  /** When the app's process started. */
+  startedAt: number;
 }
 
 export interface Spell {
@@ -22,7 +26,7 @@ export interface Spell {
 }
 
 /** Groups writes into spells. Throws unless each spell ended before the next began, with a greater token. */
-export function spellsOf(writes: Write[]): Spell[] {
+export function spellsOf(writes: Pick<Write, 'pod' | 'token' | 'at'>[]): Spell[] {
   const spells: Spell[] = [];
   for (const { pod, token, at } of writes.toSorted((a, b) => a.at - b.at)) {
     const last = spells.at(-1);
@@ -79,11 +83,22 @@ export class Journal {
     return this.writing((write) => write.token !== spell.token);
   }
 
-  /** The time from each spell's last yes to the next one's first, from `spell` on. */
-  gapsMsSince(spell: Spell): number[] {
-    const spells = spellsOf(this.writes.filter(({ stale }) => !stale)).filter(
-      ({ from }) => from >= spell.from,
-    );
-    return spells.slice(1).map((next, index) => next.from - spells[index].to);
+  /** The latest time that any yes of a spell was good for. */
+  promisedUntil({ token }: Spell): number {
+    const writes = this.writes.filter((write) => write.token === token);
+    return writes.reduce((latest, { validUntil }) => Math.max(latest, validUntil), 0);
+  }
+
+  /** The time between each write and the next, from the last write before `since` on. */
+  silencesMs(since: number): number[] {
+    const times = this.writes.map(({ at }) => at).sort((a, b) => a - b);
+    const recent = times.slice(times.findLastIndex((at) => at < since));
+    return recent.slice(1).map((at, index) => at - recent[index]);
+  }
+
+  /** The time from each spell's last write to the next one's first, added up from `spell` on. */
+  gapMsSince(spell: Spell): number {
+    const spells = spellsOf(this.writes).filter(({ from }) => from >= spell.from);
+    return spells.slice(1).reduce((sum, next, index) => sum + next.from - spells[index].to, 0);
   }
 }

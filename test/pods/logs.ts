@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { until } from '../harness/index.ts';
-import { spellsOf, type Spell, type Write } from './journal.ts';
+import { spellsOf, type Spell } from './journal.ts';
 import { PATIENT, type Namespace } from './namespace.ts';
 
 const LINE = /^\[pod\/(?<pod>[^/]+)\/[^\]]+\] (?<time>\S+) .*token (?<token>\d+)/gm;
@@ -12,7 +12,7 @@ export async function loggedSpells(namespace: Namespace, selector: string): Prom
   const writes = await until(
     async () => {
       const lines = [...(await namespace.kubectl('logs', ...options)).matchAll(LINE)];
-      const writes = lines.map(({ groups }): Write => {
+      const writes = lines.map(({ groups }) => {
         const { pod, time, token } = groups!;
         return { pod, token, at: Date.parse(time) };
       });

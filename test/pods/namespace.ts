@@ -115,7 +115,12 @@ export class Namespace {
       '--prefix',
       '--tail=30',
     ]);
-    const commands = [['get', 'pods', '--show-labels'], ['events'], ...logs];
+    const commands = [
+      ['get', 'pods', '--show-labels'],
+      ['get', 'leases', '--output=yaml'],
+      ['events'],
+      ...logs,
+    ];
     return (await Promise.all(commands.map((args) => this.kubectl(...args).catch(String)))).join('\n');
   }
 }

@@ -74,14 +74,26 @@ export class PodCluster {
   }
 
   /** Silently drops all traffic between a pod and the API server, and no other. Returns the way to heal that. */
-  async partition(podIp: string): Promise<() => Promise<unknown>> {
-    const table = `partition_${podIp.replaceAll('.', '_')}`;
+  partition(podIp: string): Promise<() => Promise<unknown>> {
     // Both ways: a watch would go on delivering events for a while, even with no acknowledgements.
-    const ruleset = `table ip ${table} {
-      chain input { type filter hook input priority 0; ip saddr ${podIp} tcp dport 6443 drop; }
-      chain output { type filter hook output priority 0; ip daddr ${podIp} tcp sport 6443 drop; }
-    }`;
-    await this.run(['nft', ruleset]);
+    return this.#filter(
+      `partition_${podIp}`,
+      `chain input { type filter hook input priority 0; ip saddr ${podIp} tcp dport 6443 drop; }
+      chain output { type filter hook output priority 0; ip daddr ${podIp} tcp sport 6443 drop; }`,
+    );
+  }
+
+  /** Drops the node's traffic to a port of a pod, such as the kubelet's probes. Returns the way to heal that. */
+  block(podIp: string, port: number): Promise<() => Promise<unknown>> {
+    return this.#filter(
+      `block_${podIp}`,
+      `chain output { type filter hook output priority 0; ip daddr ${podIp} tcp dport ${port} drop; }`,
+    );
+  }
+
+  async #filter(name: string, chains: string): Promise<() => Promise<unknown>> {
+    const table = name.replaceAll('.', '_');
+    await this.run(['nft', `table ip ${table} {\n${chains}\n}`]);
     return () => this.run(['nft', `add table ip ${table}; delete table ip ${table}`]);
   }
 

@@ -20,3 +20,6 @@ resolvConf: ''
 # A full disk must not cost a pod or an image: there is no registry to pull from.
 evictionHard: { memory.available: 0% }
 imageGCHighThresholdPercent: 100
+
+# How soon a volume above its limit gets its pod evicted. The default is a minute.
+volumeStatsAggPeriod: 3s
