@@ -14,11 +14,13 @@ import {
   protectionNeeds,
 } from '../inspect/check-permissions.ts';
 import { checkHolderPod, checkOwnPod } from '../inspect/check-pods.ts';
+import { checkShards } from '../inspect/check-shards.ts';
 import { checkTimings } from '../inspect/check-timings.ts';
 import { type Finding, findingLines } from '../inspect/finding.ts';
 import { type Sighting, storedOf } from '../inspect/sighting.ts';
 import { print } from '../inspect/text.ts';
 import { hasLeaseApi, LEGACY_LOCKS } from '../locks/auto.ts';
+import { writeVerb } from '../locks/permissions.ts';
 import type { Config } from '../sidecar/config.ts';
 import { readConfig } from './config.ts';
 import type { Settings } from './flags.ts';
@@ -32,7 +34,7 @@ interface Diagnosis {
   readonly role: readonly string[];
 }
 
-async function examineFolder({ subject, timings }: Config, store: LocalStore): Promise<Diagnosis> {
+async function examineFolder({ subject, timings, sharding }: Config, store: LocalStore): Promise<Diagnosis> {
   const folder = checkFolder(store.dir, store.isDefaultDir);
   if (folder.grade === 'FAIL') return { findings: [folder], role: [] };
   const sightings = await patientSurvey(localLocks(store.dir, subject));
@@ -41,7 +43,13 @@ async function examineFolder({ subject, timings }: Config, store: LocalStore): P
     return failure === null ? [] : [{ check: 'lock', grade: 'FAIL', text: failure.message, fix }];
   });
   return {
-    findings: [folder, ...unread, ...checkFreeze(sightings), ...checkTimings(timings, sightings)],
+    findings: [
+      folder,
+      ...unread,
+      ...checkFreeze(sightings),
+      ...checkShards(sharding, subject.identity, sightings),
+      ...checkTimings(timings, sightings),
+    ],
     role: [],
   };
 }
@@ -54,7 +62,7 @@ function failedReads(sightings: readonly Sighting[]): Finding[] {
 }
 
 async function examineCluster(config: Config, store: Exclude<Store, LocalStore>): Promise<Diagnosis> {
-  const { subject: place, timings, leaderLabel, pod, protectLeader, lockMetadata } = config;
+  const { subject: place, timings, leaderLabel, pod, protectLeader, lockMetadata, sharding } = config;
   const ignored: Finding[] = [];
   const client = connect(store.access, (text) =>
     ignored.push({ check: 'connection', grade: 'warn', text, fix: 'correct that setting, or remove it' }),
@@ -74,7 +82,7 @@ async function examineCluster(config: Config, store: Exclude<Store, LocalStore>)
   const existing = ours.filter(storedOf).map(({ name }) => name);
   const lookedAt = store.lock === 'auto' ? LEGACY_LOCKS.filter((name) => !names.includes(name)) : [];
   const needs = [
-    ...names.flatMap((name) => lockNeeds(name, place, existing.includes(name), config.sharding !== null)),
+    ...names.flatMap((name) => lockNeeds(name, place, existing.includes(name), sharding !== null)),
     ...lookedAt.map((name) => lookNeed(name, place)),
     eventNeed(place),
     ...(leaderLabel === null ? [] : labelNeeds(leaderLabel.namespace)),
@@ -83,13 +91,15 @@ async function examineCluster(config: Config, store: Exclude<Store, LocalStore>)
   ];
   const permissions = await checkPermissions(client, needs, place, user);
   const admission: Finding[] = [];
-  for (const name of names) admission.push(await checkAdmission(client, name, place, timings));
+  for (const name of names)
+    admission.push(await checkAdmission(client, name, place, timings, writeVerb(sharding !== null)));
   const findings: Finding[] = [
     { check: 'connection', grade: 'ok', text: `reached ${server}${user === null ? '' : ` as ${user}`}` },
     ...ignored,
     finding,
     ...failedReads(ours),
     ...checkFreeze(ours),
+    ...checkShards(sharding, place.identity, ours),
     ...permissions.findings,
     ...admission,
     ...(pod === null ? [] : await checkOwnPod(client, pod, config)),

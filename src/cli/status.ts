@@ -1,7 +1,7 @@
 // `leasehold status`: who holds the election, from the locks themselves.
 import { EnvironmentError } from '../errors.ts';
 import { nearMiss } from '../inspect/near-miss.ts';
-import { type Report, reportLines, reportOf } from '../inspect/report.ts';
+import { isAlive, type Report, reportLines, reportOf } from '../inspect/report.ts';
 import { follow, type Locks } from '../inspect/survey.ts';
 import { print, printable, remark } from '../inspect/text.ts';
 import type { Place } from '../locks/kinds.ts';
@@ -44,5 +44,5 @@ export async function status(settings: Settings): Promise<number> {
   const exists = report.locks.some(({ state }) => !['absent', 'no-record', 'forbidden'].includes(state));
   const hint = exists ? null : await nearMiss(store, place);
   if (hint !== null) remark(hint);
-  return report.holder !== null || report.split ? 0 : 1;
+  return isAlive(report) ? 0 : 1;
 }

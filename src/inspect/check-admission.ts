@@ -8,6 +8,7 @@ import { describeLock, type Place, RESOURCES } from '../locks/kinds.ts';
 import { KubeLock } from '../locks/kube-lock.ts';
 import type { KubeLockName, Stored } from '../locks/lock.ts';
 import { toStored } from '../locks/object.ts';
+import type { WriteVerb } from '../locks/permissions.ts';
 import { requestFailed } from './check-connection.ts';
 import type { Finding } from './finding.ts';
 
@@ -77,11 +78,12 @@ async function tryWrite(
   name: KubeLockName,
   place: Place,
   timings: Timings,
+  verb: WriteVerb,
   base: Stored | null,
 ): Promise<Finding | 'raced'> {
   const lock = describeLock(name, place);
   const startedAt = performance.now();
-  const reply = await new KubeLock(client, name, place).dryRun(base, CLAIM);
+  const reply = await new KubeLock(client, name, place).dryRun(base, CLAIM, verb);
   const tookMs = Math.round(performance.now() - startedAt);
   if (reply.kind === 'failed' && reply.status !== 409 && reply.status !== 404)
     return refused(lock, reply.failure);
@@ -105,12 +107,13 @@ export async function checkAdmission(
   name: KubeLockName,
   place: Place,
   timings: Timings,
+  verb: WriteVerb,
 ): Promise<Finding> {
   const lock = describeLock(name, place);
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const view = await new KubeLock(client, name, place).read();
     if (view.kind === 'failed') return { check, grade: 'skip', text: `${lock} could not be read` };
-    const finding = await tryWrite(client, name, place, timings, view.kind === 'stored' ? view : null);
+    const finding = await tryWrite(client, name, place, timings, verb, view.kind === 'stored' ? view : null);
     if (finding !== 'raced') return finding;
   }
   return { check, grade: 'skip', text: `no dry-run write to ${lock} got through between other writes` };

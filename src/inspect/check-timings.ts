@@ -2,8 +2,18 @@
 import { formatDuration } from '../duration.ts';
 import type { Timings } from '../election/machine/types.ts';
 import { quote } from '../errors.ts';
+import { SHARDS_HOLDER } from '../locks/notes.ts';
+import type { Entry } from '../shards/table.ts';
 import type { Finding } from './finding.ts';
-import { durationMsOf, holderOf, isHeld, processOf, type Sighting, storedOf } from './sighting.ts';
+import {
+  durationMsOf,
+  holderOf,
+  isHeld,
+  memberConditions,
+  processOf,
+  type Sighting,
+  storedOf,
+} from './sighting.ts';
 import { shown } from './text.ts';
 
 const check = 'timings';
@@ -47,20 +57,36 @@ function against(holder: Sighting, { leaseDurationMs, renewDeadlineMs }: Timings
   return { check, grade: 'warn', text, fix: `${fix}, unless you are changing it` };
 }
 
+/** The record's duration is the longest that a member has ever needed, so each member's own is compared. */
+function againstMembers(entries: readonly Entry[], { leaseDurationMs }: Timings): Finding[] {
+  if (entries.length === 0) return [];
+  const other = entries.find(({ durationSeconds }) => durationSeconds * 1000 !== leaseDurationMs);
+  const ours = formatDuration(leaseDurationMs);
+  if (other === undefined)
+    return [{ check, grade: 'ok', text: `every member has a lease duration of ${ours}, the same as ours` }];
+  const theirs = formatDuration(other.durationSeconds * 1000);
+  const text = `the member ${shown(other.identity)} has a lease duration of ${theirs}, and ours is ${ours}: a takeover waits for the longer`;
+  return [{ check, grade: 'warn', text, fix: `set --lease-duration ${theirs}, unless you are changing it` }];
+}
+
 export function checkTimings(timings: Timings, sightings: readonly Sighting[]): Finding[] {
-  const held = sightings.filter(isHeld);
+  const held = sightings.filter((each) => isHeld(each) && holderOf(each) !== SHARDS_HOLDER);
+  const entries = sightings
+    .flatMap(memberConditions)
+    .flatMap(([{ entry }, state]) => (state === 'expired' ? [] : [entry]));
   // The halves of a multi lock say the same.
   const byText = new Map(
     held
       .map((holder) => (statesDuration(holder) ? against : unstated)(holder, timings))
       .map((each) => [each.text, each]),
   );
-  const findings = [...byText.values()];
-  if (held.length === 0) findings.push({ check, grade: 'skip', text: 'no holder to compare with' });
+  const findings = [...byText.values(), ...againstMembers(entries, timings)];
+  if (findings.length === 0) findings.push({ check, grade: 'skip', text: 'no holder to compare with' });
 
   const longestMs = Math.max(
     timings.renewDeadlineMs,
     ...held.filter(statesDuration).map((each) => durationMsOf(each) - MARGIN_MS),
+    ...entries.map(({ durationSeconds }) => durationSeconds * 1000 - MARGIN_MS),
   );
   if (timings.newLockWaitMs < longestMs) {
     findings.push({

@@ -2,7 +2,16 @@
 import { table } from './text.ts';
 
 export type Check =
-  'connection' | 'lock' | 'permissions' | 'admission' | 'timings' | 'migration' | 'gitops' | 'pod' | 'holder';
+  | 'connection'
+  | 'lock'
+  | 'permissions'
+  | 'admission'
+  | 'timings'
+  | 'migration'
+  | 'gitops'
+  | 'pod'
+  | 'holder'
+  | 'shards';
 
 export type Finding = { readonly check: Check; readonly text: string } & (
   { readonly grade: 'ok' | 'skip' } | { readonly grade: 'warn' | 'FAIL'; readonly fix: string }

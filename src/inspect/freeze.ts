@@ -1,6 +1,7 @@
 // Rule 21, from the operator's side.
 import type { Place } from '../locks/kinds.ts';
 import { currentStamp, type Stored } from '../locks/lock.ts';
+import { SHARDS_HOLDER } from '../locks/notes.ts';
 import type { Store } from '../locks/store.ts';
 import { isFrozen } from './sighting.ts';
 import { amend, findLocks } from './steering.ts';
@@ -9,6 +10,8 @@ import { shown } from './text.ts';
 function consequence(view: Stored): string {
   const holder = view.record?.holder;
   if (!holder) return 'Nobody holds the lock, and no sidecar will take it until you unfreeze it.';
+  if (holder === SHARDS_HOLDER)
+    return 'No shard gets a new owner until you unfreeze it, even if its member stops.';
   const stamp = currentStamp(view);
   if (stamp?.format !== undefined)
     return `If ${shown(holder)} stops, nobody takes over until you unfreeze it.`;

@@ -2,7 +2,8 @@
 import type { Place } from '../locks/kinds.ts';
 import { type LockReport, lockReport, type Report, steeringOf } from './report.ts';
 import type { Found } from './scan.ts';
-import { holderOf, looksOverdue, type Sighting, storedOf, unseen } from './sighting.ts';
+import { shardsOf } from './shards-report.ts';
+import { holderOf, looksOverdue, type Sighting, storedOf, unseen, withSnapshot } from './sighting.ts';
 import { age, shown, table } from './text.ts';
 
 export interface Listed
@@ -14,10 +15,30 @@ export interface Listed
   readonly state: 'held' | 'overdue' | 'disputed' | 'free';
   readonly lock: string;
   readonly renewed: string | null;
+  /** Only if the election has shards. The count is null if their table is damaged. */
+  readonly shards?: { readonly count: number | null; readonly owned: number; readonly members: number };
 }
 
 function renewedAt(sighting: Sighting): number | null {
   return storedOf(sighting)?.record?.renewedAt ?? null;
+}
+
+function shardsListed(sighting: Sighting): Listed['shards'] {
+  const shards = shardsOf([sighting]);
+  return (
+    shards && {
+      count: shards.count,
+      owned: (shards.count ?? 0) - shards.unowned.length,
+      members: shards.members.length,
+    }
+  );
+}
+
+function shardCells({ shards }: Listed): (string | null)[] {
+  if (shards === undefined) return [null, null];
+  return shards.count === null
+    ? ['damaged', null]
+    : [`${shards.owned}/${shards.count}`, String(shards.members)];
 }
 
 function listed({ election, namespace }: Place, sightings: readonly Sighting[]): Listed[] {
@@ -51,6 +72,7 @@ function listed({ election, namespace }: Place, sightings: readonly Sighting[]):
       renewed,
       transitions,
       elector,
+      shards: shardsListed(main),
     },
   ];
 }
@@ -60,7 +82,7 @@ export function electionsOf(found: readonly Found[]): Listed[] {
   const elections = new Map<string, { place: Place; sightings: Sighting[] }>();
   for (const { name, stored, ...place } of found) {
     const key = `${place.namespace} ${place.election}`;
-    const sightings = [...(elections.get(key)?.sightings ?? []), { ...unseen(name), view: stored }];
+    const sightings = [...(elections.get(key)?.sightings ?? []), withSnapshot(unseen(name), stored, 0)];
     elections.set(key, { place, sightings });
   }
   return [...elections]
@@ -70,6 +92,7 @@ export function electionsOf(found: readonly Found[]): Listed[] {
 
 export function listingLines(elections: readonly Listed[], withNamespace: boolean): string[] {
   const ageOf = (time: string | null): string | null => time && age(Date.now() - Date.parse(time));
+  const withShards = elections.some(({ shards }) => shards !== undefined);
   const rows = elections.map((each) =>
     [
       shown(each.namespace),
@@ -81,8 +104,10 @@ export function listingLines(elections: readonly Listed[], withNamespace: boolea
       ageOf(each.renewed),
       each.lock,
       each.elector,
+      ...(withShards ? shardCells(each) : []),
     ].map((cell) => cell ?? '-'),
   );
   const head = ['NAMESPACE', 'ELECTION', 'HOLDER', 'STATE', 'NEXT', 'SINCE', 'RENEWED', 'LOCK', 'ELECTOR'];
+  if (withShards) head.push('SHARDS', 'MEMBERS');
   return table([head, ...rows].map((row) => row.slice(withNamespace ? 0 : 1)));
 }

@@ -1,8 +1,9 @@
 // What `leasehold status` says: a document for programs, and the same as a table for people.
 import { describeLock, isKubeLock, type Place, RESOURCES } from '../locks/kinds.ts';
 import { currentStamp, type LockName } from '../locks/lock.ts';
-import { currentBid, type HistoryEntry } from '../locks/notes.ts';
+import { currentBid, type HistoryEntry, SHARDS_HOLDER } from '../locks/notes.ts';
 import { openTransfer } from '../locks/transfer.ts';
+import { liveMembers, shardsHeadline, shardsLines, shardsOf, type ShardsReport } from './shards-report.ts';
 import {
   conditionOf,
   holderOf,
@@ -45,6 +46,8 @@ export interface Report extends Place, Pick<LockReport, 'holder' | 'holderAddres
   readonly transfer: { readonly to: string | null } | null;
   /** Oldest first. */
   readonly history: readonly HistoryEntry[];
+  /** Only if the election has shards. */
+  readonly shards?: ShardsReport;
 }
 
 export function steeringOf(
@@ -99,7 +102,14 @@ export function reportOf({ election, namespace }: Place, sightings: readonly Sig
     split,
     locks: sightings.map(lockReport),
     ...steeringOf(sightings),
+    shards: shardsOf(sightings),
   };
+}
+
+/** Whether somebody leads, or with shards, whether a member lives. */
+export function isAlive({ holder, split, shards }: Report): boolean {
+  if (split) return true;
+  return holder === SHARDS_HOLDER && shards !== undefined ? liveMembers(shards).length > 0 : holder !== null;
 }
 
 export function describeSplit(place: Place, locks: readonly Pick<LockReport, 'kind' | 'holder'>[]): string {
@@ -113,6 +123,8 @@ function headline(report: Report): string {
   const { election, namespace, holder, holderAddress, lock, locks } = report;
   const renewing = locks.filter(({ state }) => state === 'renewing');
   if (report.split) return `${describeSplit(report, renewing)}. They share no lock.`;
+  if (report.shards !== undefined && (holder ?? SHARDS_HOLDER) === SHARDS_HOLDER)
+    return shardsHeadline(`${namespace}/${election}`, report.shards);
   if (holder === null) {
     const blind = locks.some(({ error }) => error !== null);
     return `Nobody holds ${namespace}/${election}${blind ? ' by a lock that could be read' : ''}.`;
@@ -122,10 +134,12 @@ function headline(report: Report): string {
   return `${shown(holder)}${address} holds ${namespace}/${election} by ${lock}${doubt}.`;
 }
 
-function steeringLines({ next, frozen, transfer }: Report): string[] {
+function steeringLines({ next, frozen, transfer, shards }: Report): string[] {
+  const effect =
+    shards === undefined ? 'no other sidecar will take the lock' : 'no shard will get a new owner';
   const target = transfer?.to ? shown(transfer.to) : 'the best follower';
   return [
-    ...(frozen ? ['FROZEN: no other sidecar will take the lock until you run leasehold unfreeze.'] : []),
+    ...(frozen ? [`FROZEN: ${effect} until you run leasehold unfreeze.`] : []),
     ...(transfer === null ? [] : [`A transfer to ${target} is under way.`]),
     ...(next === null ? [] : [`${shown(next)} is next in line.`]),
   ];
@@ -157,6 +171,7 @@ export function reportLines(report: Report): string[] {
   return [
     headline(report),
     ...steeringLines(report),
+    ...(report.shards === undefined ? [] : shardsLines(report.shards)),
     '',
     ...table([['LOCK', 'STATE', 'HOLDER', 'SINCE', 'DURATION', 'TRANSITIONS', 'ELECTOR'], ...rows]),
     ...errors,

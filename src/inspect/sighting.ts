@@ -4,6 +4,7 @@ import { isRelease } from '../election/machine/verdict.ts';
 import { FALLBACK_DURATION_MS } from '../election/observer.ts';
 import type { Failure } from '../failure.ts';
 import { currentStamp, type LockName, type Snapshot, type Stored } from '../locks/lock.ts';
+import { conditionOfMember, type MemberCondition, type MemberSighting, membersIn } from './members.ts';
 
 export type LockCondition =
   | 'renewing'
@@ -30,10 +31,21 @@ export interface Sighting {
   readonly sawChange: boolean;
   /** When the last answered read was sent. */
   readonly readAt: MonoMs;
+  /** Empty unless the election has shards. */
+  readonly members: readonly MemberSighting[];
 }
 
 export function unseen(name: LockName): Sighting {
-  return { name, view: null, failure: null, changedAt: 0, holderSeenAt: 0, sawChange: false, readAt: 0 };
+  return {
+    name,
+    view: null,
+    failure: null,
+    changedAt: 0,
+    holderSeenAt: 0,
+    sawChange: false,
+    readAt: 0,
+    members: [],
+  };
 }
 
 export function storedOf({ view, failure }: Sighting): Stored | null {
@@ -63,14 +75,15 @@ export function sameHolder(a: Sighting, b: Sighting): boolean {
 
 export function withSnapshot(before: Sighting, view: Snapshot, now: MonoMs): Sighting {
   const fingerprint = (of: Snapshot | null): string | null => (of?.kind === 'stored' ? of.fingerprint : null);
-  const after = { ...before, view, failure: null };
+  // A change that fell into an outage may be long past.
+  const sawChange = before.view !== null && before.failure === null;
+  const after = { ...before, view, failure: null, members: membersIn(view, before.members, sawChange, now) };
   if (before.view !== null && fingerprint(view) === fingerprint(before.view)) return after;
   return {
     ...after,
     changedAt: now,
     holderSeenAt: sameHolder(before, after) ? before.holderSeenAt : now,
-    // A change that fell into an outage may be long past.
-    sawChange: before.view !== null && before.failure === null,
+    sawChange,
   };
 }
 
@@ -113,6 +126,15 @@ export function conditionOf(sighting: Sighting): LockCondition {
   return sighting.sawChange ? 'renewing' : 'unconfirmed';
 }
 
+export function memberConditions({
+  members,
+  readAt,
+  changedAt,
+}: Sighting): [MemberSighting, MemberCondition][] {
+  // Another member's renewal shows that the watch is not silent.
+  return members.map((member) => [member, conditionOfMember(member, Math.max(readAt, changedAt))]);
+}
+
 /** Whether a candidate would have to stay out. */
 export function isHeld(sighting: Sighting): boolean {
   return ['renewing', 'unconfirmed'].includes(conditionOf(sighting));
@@ -138,5 +160,9 @@ export function splitLocks(sightings: readonly Sighting[]): Sighting[] {
 
 /** Whether looking for longer could not change the answer. */
 export function isSettled(sightings: readonly Sighting[]): boolean {
-  return sightings.every((each) => conditionOf(each) !== 'unconfirmed') && rivals(sightings).every(bothRenew);
+  const conditions = [
+    ...sightings.map(conditionOf),
+    ...sightings.flatMap(memberConditions).map(([, each]) => each),
+  ];
+  return !conditions.includes('unconfirmed') && rivals(sightings).every(bothRenew);
 }

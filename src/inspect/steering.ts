@@ -1,7 +1,8 @@
 // What `transfer`, `freeze` and `unfreeze` share: finding an election's locks, and writing a note on one.
 import { EnvironmentError } from '../errors.ts';
 import { LOCKS_OF, type Place } from '../locks/kinds.ts';
-import type { Change, Lock, Stored } from '../locks/lock.ts';
+import { KubeLock } from '../locks/kube-lock.ts';
+import type { Change, Lock, Stored, WriteOutcome } from '../locks/lock.ts';
 import type { Store } from '../locks/store.ts';
 import { locksIn } from './locks.ts';
 import { nearMiss } from './near-miss.ts';
@@ -39,6 +40,15 @@ export async function findLocks(store: Store, place: Place): Promise<SteeredLock
   throw new EnvironmentError(`there is no election ${place.namespace}/${place.election}. ${hint}`);
 }
 
+/** The Role of a sharded election's pods has `patch` in place of `update`. */
+async function write(lock: Lock, base: Stored, change: Change): Promise<WriteOutcome> {
+  const outcome = await lock.swap(base, change);
+  const forbidden = outcome.kind === 'failed' && outcome.failure.kind === 'forbidden';
+  if (!forbidden || !(lock instanceof KubeLock) || base.object.kind !== 'Lease') return outcome;
+  const patched = await lock.patch({ kind: 'whole', base, change, annotations: {} });
+  return patched.kind === 'failed' && patched.failure.kind === 'forbidden' ? outcome : patched;
+}
+
 /** Writes the change that the lock's present state calls for, if any. Returns the state afterwards. */
 export async function amend(lock: Lock, changeFor: (view: Stored) => Change | null): Promise<Stored> {
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
@@ -46,7 +56,7 @@ export async function amend(lock: Lock, changeFor: (view: Stored) => Change | nu
     if (view.kind === 'failed') throw new EnvironmentError(view.failure.message);
     if (view.kind === 'missing') throw new EnvironmentError('the lock has been deleted');
     const change = changeFor(view);
-    const outcome = change === null ? view : await lock.swap(view, change);
+    const outcome = change === null ? view : await write(lock, view, change);
     if (outcome.kind === 'failed') throw new EnvironmentError(outcome.failure.message);
     if (outcome.kind === 'stored') return outcome;
   }

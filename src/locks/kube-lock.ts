@@ -7,6 +7,7 @@ import { describeLock, type Place, RESOURCES } from './kinds.ts';
 import type { Change, KubeLockName, ReadOutcome, Stamp, Stored, Watcher, WriteOutcome } from './lock.ts';
 import { toStored, versionOf, withChange } from './object.ts';
 import { jsonPatchOf, type Patch, type PatchableLock } from './patch.ts';
+import type { WriteVerb } from './permissions.ts';
 
 const AS_LEASEHOLD = '?fieldManager=leasehold';
 
@@ -68,18 +69,22 @@ export class KubeLock implements PatchableLock {
     return outcome;
   }
 
-  /** A swap, or without `base` a create, that goes through admission and is not stored. */
-  dryRun(base: Stored | null, change: Change): Promise<Reply> {
-    const request = this.#write(base, change);
+  /** A write by that verb, or without `base` a create, that goes through admission and is not stored. */
+  dryRun(base: Stored | null, change: Change, verb: WriteVerb): Promise<Reply> {
+    let request = this.#write(base, change);
+    if (base !== null && verb === 'patch') {
+      // Without its tests, since one member or another renews at almost any moment.
+      const operations = this.#operations({ kind: 'whole', base, change, annotations: {} });
+      request = { ...request, verb, body: operations.filter((each) => objectOf(each).op !== 'test') };
+    }
     return this.#client.request({ ...request, path: `${request.path}&dryRun=All` });
   }
 
   async patch(patch: Patch, timeoutMs?: number): Promise<WriteOutcome> {
-    const body = jsonPatchOf(patch, (object) => this.#labelled(object));
     const reply = await this.#client.request({
       verb: 'patch',
       path: this.#path + AS_LEASEHOLD,
-      body,
+      body: this.#operations(patch),
       timeoutMs,
     });
     // A test that fails is a 422, and so is an object that validation refuses.
@@ -90,15 +95,20 @@ export class KubeLock implements PatchableLock {
       : this.#outcome('patch', reply);
   }
 
-  /** Tries a swap that can only conflict, and as a dry run. Null if the answer does not tell. */
-  async mayUpdate(): Promise<boolean | null> {
+  /** Tries a write that can only conflict, and as a dry run. Null if the answer does not tell. */
+  async mayWrite(verb: WriteVerb): Promise<boolean | null> {
     const { apiVersion, kind } = RESOURCES[this.#name];
     const body = {
       apiVersion,
       kind,
-      metadata: { name: this.#place.election, uid: 'none', resourceVersion: '1' },
+      // A patch of the UID would be invalid, and not a conflict.
+      metadata: {
+        name: this.#place.election,
+        uid: verb === 'update' ? 'none' : undefined,
+        resourceVersion: '1',
+      },
     };
-    const { status } = await this.#client.request({ verb: 'update', path: `${this.#path}?dryRun=All`, body });
+    const { status } = await this.#client.request({ verb, path: `${this.#path}?dryRun=All`, body });
     if (status === 403) return false;
     return status === 404 || status === 409 ? true : null;
   }
@@ -139,6 +149,10 @@ export class KubeLock implements PatchableLock {
     return base === null
       ? { verb: 'create', path: this.#collection + AS_LEASEHOLD, body }
       : { verb: 'update', path: this.#path + AS_LEASEHOLD, body };
+  }
+
+  #operations(patch: Patch): object[] {
+    return jsonPatchOf(patch, (object) => this.#labelled(object));
   }
 
   #labelled(object: JsonObject): JsonObject {

@@ -4,8 +4,10 @@ import type { Permission } from '../kube/permissions.ts';
 import { type Place, RESOURCES } from './kinds.ts';
 import type { KubeLockName } from './lock.ts';
 
+export type WriteVerb = 'update' | 'patch';
+
 /** The members of a sharded election write by patch alone (rule 22). */
-export function writeVerb(sharded: boolean): Verb {
+export function writeVerb(sharded: boolean): WriteVerb {
   return sharded ? 'patch' : 'update';
 }
 

@@ -81,8 +81,8 @@ export class Readiness {
         const permission = lockPermission(lock, verb, this.#election.subject);
         let allowed: boolean | Failed | null = await isAllowed(this.#client, permission);
         // Some clusters take access reviews away, and readiness must not then come to depend on leading.
-        if (typeof allowed !== 'boolean' && verb === 'update') {
-          allowed = await new KubeLock(this.#client, lock, this.#election.subject).mayUpdate();
+        if (typeof allowed !== 'boolean' && (verb === 'update' || verb === 'patch')) {
+          allowed = await new KubeLock(this.#client, lock, this.#election.subject).mayWrite(verb);
         }
         if (typeof allowed !== 'boolean') return null;
         if (!allowed) missing.push(permission);

@@ -69,7 +69,7 @@ test.concurrent('no reply that a gateway makes up is believed', async ({ sandbox
     expect(outcomes, JSON.stringify([code, body])).toEqual(
       outcomes.map(() => rejected(/is not (the API server's|an event of|about what)/)),
     );
-    expect(await lock.mayUpdate()).toBeNull();
+    expect(await lock.mayWrite('update')).toBeNull();
   }
 
   proxy.heal();
