@@ -3,25 +3,29 @@ import { describe, expect } from 'vitest';
 import { KubeClient } from '../../src/kube/client.ts';
 import { Credentials } from '../../src/kube/credentials.ts';
 import { loadKubeconfig } from '../../src/kube/kubeconfig.ts';
+import { annotationsOf } from '../../src/locks/annotations.ts';
 import { KubeLock } from '../../src/locks/kube-lock.ts';
 import { LocalLock } from '../../src/locks/local-lock.ts';
 import type { Lock, LockName, Snapshot, Stored, WriteOutcome } from '../../src/locks/lock.ts';
+import type { Patch, PatchableLock } from '../../src/locks/patch.ts';
 import { sharedCluster, test } from '../harness/fixtures.ts';
-import { freePort, Sandbox, tempDir, until, type LockKind, type Scope } from '../harness/index.ts';
+import { freePort, lockRules, Sandbox, tempDir, until, type LockKind, type Scope } from '../harness/index.ts';
 
 const TIMEOUT_MS = 30_000;
 
 interface Store {
   /** Each call gives a client of its own, as another process would have. */
-  open(): Lock;
+  open(): PatchableLock;
   /** A client that cannot reach the store. */
-  openBroken(): Promise<Lock>;
+  openBroken(): Promise<PatchableLock>;
   /** Deletes the lock behind its clients' backs. */
   remove(): unknown;
 }
 
 async function kubeStore(scope: Scope, kind: LockKind): Promise<Store> {
   const sandbox = await Sandbox.open(scope, sharedCluster());
+  const verbs = ['get', 'update', 'patch', 'create', 'list', 'watch'];
+  await sandbox.account.setRules(lockRules(sandbox.election, [kind], verbs));
   const open = (kubeconfig = sandbox.kubeconfig) => {
     const credentials = new Credentials(loadKubeconfig([kubeconfig], undefined));
     const client = new KubeClient(credentials, { timeoutMs: TIMEOUT_MS });
@@ -213,6 +217,65 @@ describe.concurrent.for<LockName>(['leases', 'configmaps', 'endpoints', 'local']
     expect(ends).toEqual([]);
     await until(() => ends.length > 0, 'the watch to end');
     expect(ends).toEqual([failure]);
+  });
+});
+
+describe.concurrent.for(['leases', 'local'] as const)('a patch of the %s lock (rule 22)', (kind) => {
+  const [A, B] = ['leasehold.dev/a', 'leasehold.dev/b'];
+  const conflict = { kind: 'conflict' };
+  const whole = (base: Stored, holder = 'a'): Patch => ({
+    kind: 'whole',
+    base,
+    change: claim(holder),
+    annotations: { [A]: '0', [B]: '0' },
+  });
+  const part = (base: Stored, key: string, from: string, to: string | null, durationSeconds = 15): Patch => ({
+    kind: 'part',
+    base,
+    expected: { [key]: from },
+    annotations: { [key]: to },
+    renewedAt: 2e12,
+    durationSeconds,
+  });
+
+  async function shared(scope: Scope) {
+    const store = kind === 'local' ? localStore() : await kubeStore(scope, kind);
+    const lock = store.open();
+    return { store, lock, base: stored(await lock.patch(whole(stored(await lock.create(stamp('a')))))) };
+  }
+
+  test('lands beside another from the same state, and has one winner on the same part', async ({ scope }) => {
+    const { store, lock, base } = await shared(scope);
+    const patches = [part(base, A, '0', '1'), part(base, A, '0', '1'), part(base, B, '0', null)];
+    const outcomes = await Promise.all(patches.map((patch) => store.open().patch(patch)));
+    expect(outcomes.map((outcome) => outcome.kind).sort()).toEqual(['conflict', 'stored', 'stored']);
+    const latest = stored(await lock.read());
+    expect(latest).toMatchObject({ record: { ...record('a'), renewedAt: 2e12 }, stamp: stamp('a') });
+    expect([annotationsOf(latest)[A], annotationsOf(latest)[B]]).toEqual(['1', undefined]);
+    expect(latest.version).toBeGreaterThan(base.version);
+  });
+
+  test.for<[string, (base: Stored) => Patch]>([
+    ['its part has changed', (base) => part(base, A, '0', '1')],
+    ['its part is gone', (base) => part(base, A, '0', null)],
+    ['the duration has changed', (base) => part(base, B, '0', '1', 16)],
+    ['the holder has changed', (base) => whole(base, 'b')],
+  ])('conflicts and stores nothing if it comes after %s', async ([, earlier], { scope }) => {
+    const { lock, base } = await shared(scope);
+    const latest = stored(await lock.patch(earlier(base)));
+    expect(await lock.patch(part(base, A, '0', 'late'))).toEqual(conflict);
+    expect(await lock.patch(whole(base, 'late'))).toEqual(conflict);
+    expect(await lock.read()).toEqual(latest);
+  });
+
+  test('conflicts after a deletion, and fails if the store is out of reach', async ({ scope }) => {
+    const { store, lock, base } = await shared(scope);
+    const late = part(base, A, '0', '1');
+    expect(await (await store.openBroken()).patch(late)).toMatchObject({ failure: { kind: 'unreachable' } });
+    await store.remove();
+    expect([await lock.patch(late), await lock.patch(whole(base))]).toEqual([conflict, conflict]);
+    await lock.create(stamp('b'));
+    expect([await lock.patch(late), await lock.patch(whole(base))]).toEqual([conflict, conflict]);
   });
 });
 

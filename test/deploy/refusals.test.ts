@@ -170,6 +170,22 @@ describe('agrees with the sidecar on', () => {
     [{ preemptAfter: 'never' }, { preemptAfter: '25h' }],
     [{ prefer: 'zone=' }, { prefer: 'zone' }],
     [{ protectLeader: true }, { protectLeader: true, sidecar: { watchPods: false } }],
+    [{ shards: 1 }, { shards: 0 }],
+    [{ shards: 1024 }, { shards: 1025 }],
+    [
+      { shards: 4, maxShards: 1 },
+      { shards: 4, maxShards: 0 },
+    ],
+    [
+      { shards: 4, maxShards: 1024 },
+      { shards: 4, maxShards: 1025 },
+    ],
+    [{ shards: 1, maxShards: 1 }, { maxShards: 1 }],
+    [
+      { shards: 4, lock: 'leases' },
+      { shards: 4, lock: 'configmapsleases' },
+    ],
+    [{ shards: 4 }, { shards: 4, ...BUILT_IN }],
   ])('%j, but not %j', async ([works, fails]) => {
     expect(start(await render(works)).subject.election).toBe('orders-leader');
     const forced = await render(fails, unchecked);
