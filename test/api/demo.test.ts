@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { describe, expect } from 'vitest';
+import { parseRanges } from '../../src/ranges.ts';
 import { test } from '../harness/fixtures.ts';
 import { bundle, cleanEnv, NODE, tempDir, until, type Scope } from '../harness/index.ts';
 
@@ -18,12 +19,15 @@ function startDemo(scope: Scope, env: NodeJS.ProcessEnv = {}) {
 }
 
 describe.concurrent('leasehold demo', () => {
-  test("shows a handover and a crash, with no cluster and none of the user's settings", async ({ scope }) => {
+  test("shows a handover, a crash and shards, with no cluster and none of the user's settings", async ({
+    scope,
+  }) => {
     const { demo, expectNothingLeft } = startDemo(scope, { LEASEHOLD_LOG_FORMAT: 'text' });
     const { code, stdout, stderr } = await demo.exited;
     expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
 
-    const story = [...stdout.matchAll(/^ *[\d.]+s +(\w+) +(?:LEADS with token (\d+)|gets (SIG\w+))/gm)];
+    const [plain, sharded] = stdout.split('--shards 12');
+    const story = [...plain.matchAll(/^ *[\d.]+s +(\w+) +(?:LEADS with token (\d+)|gets (SIG\w+))/gm)];
     expect(story.map(([, , , signal]) => signal ?? 'leads')).toEqual([
       'leads',
       'SIGTERM',
@@ -38,6 +42,22 @@ describe.concurrent('leasehold demo', () => {
     expect(tokens[0] < tokens[1] && tokens[1] < tokens[2]).toBe(true);
     expect(stdout).toMatch(new RegExp(`^handover +${first} to ${second} took \\d+ ms$`, 'm'));
     expect(stdout).toMatch(new RegExp(`^crash +${second} to ${third} took [\\d.]+ s$`, 'm'));
+
+    const [joined, left] = sharded.split('gets SIGTERM').map((part) => {
+      const lines = [...part.matchAll(/s +(\w+) +HOLDS shards (\S+)$/gm)];
+      return Object.fromEntries(lines.map(([, name, ranges]) => [name, parseRanges(ranges)]));
+    });
+    for (const [owners, each] of [
+      [joined, 4],
+      [left, 6],
+    ] as const) {
+      expect(new Set(Object.values(owners).flat()).size).toBe(12);
+      for (const shards of Object.values(owners)) expect(shards).toHaveLength(each);
+    }
+    expect(left).toEqual({
+      bravo: expect.arrayContaining(joined.bravo),
+      charlie: expect.arrayContaining(joined.charlie),
+    });
     await expectNothingLeft();
   });
 
