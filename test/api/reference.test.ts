@@ -7,7 +7,7 @@ import { STATES } from '../../src/election/machine/summary.ts';
 import { limits } from '../../src/limits.ts';
 import { DOCUMENTS, ROUTES } from '../../src/http/schemas.ts';
 import { test } from '../harness/fixtures.ts';
-import { cli, ROOT, until } from '../harness/index.ts';
+import { cli, memberRules, ROOT, shardsOf, until, type Sidecar } from '../harness/index.ts';
 
 const page = readFileSync(join(ROOT, 'docs/reference.md'), 'utf8');
 
@@ -24,6 +24,20 @@ function table(heading: string): string[][] {
 }
 const code = (cell: string) => [...cell.matchAll(/`([^`]+)`/g)].map(([, text]) => text);
 const names = (heading: string) => table(heading).map(([name]) => code(name)[0]);
+
+const documented = (heading: string) =>
+  Object.fromEntries(table(heading).map(([name, labels]) => [code(name)[0], code(labels)]));
+const filesOf = ({ stateDir }: Sidecar) => readdirSync(stateDir!).filter((name) => !name.startsWith('.'));
+
+/** The labels of each metric. */
+async function exportedBy(sidecar: Sidecar) {
+  const { text } = await sidecar.metrics();
+  const exported = [...text.matchAll(/^# TYPE (?!process_|nodejs_)(\S+)/gm)].map(([, name]) => {
+    const sample = new RegExp(`^${name}(?:_count)?\\{(.*)\\}`, 'm').exec(text)![1];
+    return [name, [...sample.matchAll(/(\w+)="/g)].map(([, label]) => label)];
+  });
+  return Object.fromEntries(exported);
+}
 
 test('commands, flags and their defaults', async () => {
   const { stdout } = await cli(['--help']);
@@ -64,16 +78,18 @@ test('what a running sidecar answers, exports and writes', async ({ sandbox }) =
   await expect(description).toMatchFileSnapshot('../../docs/openapi.json');
   for (const route of names('Probes')) expect(await sidecar.probe(route.replace('GET ', ''))).toBe(200);
 
-  const { text } = await sidecar.metrics();
-  const exported = [...text.matchAll(/^# TYPE (?!process_|nodejs_)(\S+)/gm)].map(([, name]) => {
-    const sample = new RegExp(`^${name}(?:_count)?\\{(.*)\\}`, 'm').exec(text)![1];
-    return [name, [...sample.matchAll(/(\w+)="/g)].map(([, label]) => label)];
-  });
-  const documented = table('Metrics').map(([name, labels]) => [code(name)[0], code(labels)]);
-  expect(Object.fromEntries(documented)).toEqual(Object.fromEntries(exported));
-
+  expect(await exportedBy(sidecar)).toEqual(documented('Metrics'));
   await until(() => sidecar.file('leader'), 'the leader file');
-  const files = readdirSync(sidecar.stateDir!).filter((name) => !name.startsWith('.'));
   // Only the image carries busybox.
-  expect(names('Files')).toEqual(['busybox', ...files].toSorted());
+  expect(names('Files')).toEqual(['busybox', 'shards', ...filesOf(sidecar)].toSorted());
+});
+
+test('what a sidecar with shards adds', async ({ sandbox }) => {
+  await sandbox.account.setRules(memberRules(sandbox.election));
+  await sandbox.seedReleased();
+  const sidecar = await sandbox.sidecar('a', { stateDir: true, flags: { shards: 2, 'max-shards': 1 } });
+  await until(() => sidecar.file('leader') && sidecar.file('shards'), 'its files');
+  expect(DOCUMENTS.Shards).toMatchObject({ required: Object.keys(await shardsOf(sidecar)) });
+  expect(await exportedBy(sidecar)).toEqual({ ...documented('Metrics'), ...documented('Metrics of shards') });
+  expect(names('Files')).toEqual(['busybox', ...filesOf(sidecar)].toSorted());
 });
