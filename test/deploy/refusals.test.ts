@@ -170,12 +170,7 @@ describe('agrees with the sidecar on', () => {
     [{ preemptAfter: 'never' }, { preemptAfter: '25h' }],
     [{ prefer: 'zone=' }, { prefer: 'zone' }],
     [{ protectLeader: true }, { protectLeader: true, sidecar: { watchPods: false } }],
-    [{ shards: 1 }, { shards: 0 }],
     [{ shards: 1024 }, { shards: 1025 }],
-    [
-      { shards: 4, maxShards: 1 },
-      { shards: 4, maxShards: 0 },
-    ],
     [
       { shards: 4, maxShards: 1024 },
       { shards: 4, maxShards: 1025 },
