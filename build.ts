@@ -40,6 +40,14 @@ const trim: Plugin = {
     bundler.onResolve({ filter: /^@kubernetes\/client-node$/ }, ({ kind, resolveDir }) =>
       bundler.resolve('@kubernetes/client-node/dist/config.js', { kind, resolveDir }),
     );
+    // Its index would bring fetch, WebSocket, caches and mocks, and the proxy needs only the pool.
+    bundler.onResolve({ filter: /^undici$/ }, ({ importer }) =>
+      importer.startsWith(join(root, 'src')) ? { path: 'undici', namespace: 'pool' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'pool' }, () => ({
+      contents: "export { default as Pool } from 'undici/lib/dispatcher/pool.js';",
+      resolveDir: root,
+    }));
     bundler.onResolve({ filter: /./ }, ({ importer, path }) =>
       UNUSED.some(([by, what]) => by.test(importer) && what.test(path))
         ? { path, namespace: 'unused' }

@@ -20,4 +20,8 @@ export const limits = {
   shards: 1024,
   /** Replicas that share the shards of one election. */
   members: 32,
+  /** Clients of one sidecar's proxy, and apart from those the other sidecars' connections to it. */
+  proxyConnections: 4096,
+  proxyWaiting: 1024,
+  proxyHeadBytes: 32 * 1024,
 } as const;

@@ -4,7 +4,8 @@ import { UsageError } from '../errors.ts';
 import { limits } from '../limits.ts';
 import { LOG_FORMATS, LOG_LEVELS } from '../log.ts';
 import type { Config } from '../sidecar/config.ts';
-import type { FlagName, Settings } from './flags.ts';
+import type { Settings } from './flags.ts';
+import { readProxy } from './proxy.ts';
 import { podNamespace, readTarget } from './target.ts';
 import { readTimings } from './timings.ts';
 import {
@@ -31,16 +32,10 @@ function readRank(settings: Settings): Config['rank'] {
   };
 }
 
-/** Refuses the first of these flags that is given. */
-function refuseAny(settings: Settings, names: readonly FlagName[], why: string): void {
-  const [given] = names.flatMap((name) => settings.given(name) ?? []);
-  if (given !== undefined) throw new UsageError(`${given.from} ${why}`);
-}
-
 function readSharding(settings: Settings, { lock }: Config['store']): Config['sharding'] {
   const shards = settings.optional('shards', (setting) => count(setting, limits.shards));
   if (shards === null) {
-    refuseAny(settings, ['max-shards'], 'needs --shards: give the number of shards too');
+    settings.refuseAny(['max-shards'], 'needs --shards: give the number of shards too');
     return null;
   }
   if (lock !== 'auto' && lock !== 'leases' && lock !== 'local') {
@@ -48,12 +43,12 @@ function readSharding(settings: Settings, { lock }: Config['store']): Config['sh
   }
   const steering = [
     'leader-label',
+    'proxy-listen',
     'prefer',
     ...(readRank(settings).priority === 0 ? [] : (['priority'] as const)),
   ] as const;
   const protects = settings.optional('protect-leader', boolean) ? (['protect-leader'] as const) : [];
-  refuseAny(
-    settings,
+  settings.refuseAny(
     [...steering, ...protects],
     'is for one leader, and --shards has many: leave one of them out',
   );
@@ -89,7 +84,7 @@ export function readConfig(settings: Settings): Config {
   const { election, namespace, store } = readTarget(settings);
   if (store.lock === 'local') {
     const clusterFlags = ['leader-label', 'pod-uid', 'lock-labels', 'lock-annotations'] as const;
-    refuseAny(settings, clusterFlags, 'needs a cluster, and --lock local has none: leave one of them out');
+    settings.refuseAny(clusterFlags, 'needs a cluster, and --lock local has none: leave one of them out');
   }
   if (uid === null) {
     const podFlags = [
@@ -97,7 +92,7 @@ export function readConfig(settings: Settings): Config {
       'prefer',
       ...(own.protectLeader ? (['protect-leader'] as const) : []),
     ] as const;
-    refuseAny(settings, podFlags, "needs --pod-uid: set that from the downward API's metadata.uid");
+    settings.refuseAny(podFlags, "needs --pod-uid: set that from the downward API's metadata.uid");
   }
   const podPlace = (flag: string): { name: string; namespace: string } => ({
     name: objectName(
@@ -113,6 +108,7 @@ export function readConfig(settings: Settings): Config {
     // Shards have no legacy lock to look for.
     store: sharding !== null && store.lock === 'auto' ? { ...store, lock: 'leases' } : store,
     sharding,
+    proxy: readProxy(settings, own),
     leaderLabel: labelled && { ...leaderLabel, pod: labelled.name, namespace: labelled.namespace },
     pod:
       uid === null

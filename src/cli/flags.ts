@@ -59,6 +59,10 @@ export const FLAGS = {
   'protect-leader': { value: 'bool', help: "keep the deletion cost of the leader's pod high" },
   shards: { value: 'count', help: 'elect an owner for each of this many shards, not one leader' },
   'max-shards': { value: 'count', help: 'the most shards that one replica holds; with 1 they are slots' },
+  'proxy-listen': { value: 'address', help: "where clients connect, to reach the leader's app" },
+  'proxy-to': { value: 'url', help: "this pod's app: http://HOST:PORT or tcp://HOST:PORT" },
+  'proxy-peer': { value: 'address', help: 'where the other sidecars connect (default: POD_IP:4042)' },
+  'proxy-wait': { value: 'duration', default: '30s', help: 'how long a request waits for a leader' },
   'log-level': { value: 'level', default: 'info', help: LOG_LEVELS.join(', ') },
   'log-format': { value: 'format', default: 'json', help: 'json or text' },
 } as const satisfies Record<string, Flag>;
@@ -143,6 +147,12 @@ export class Settings {
   optional<T>(name: FlagName, read: (setting: Setting) => T): T | null {
     const setting = this.given(name);
     return setting === undefined ? null : read(setting);
+  }
+
+  /** Refuses the first of these flags that is given. */
+  refuseAny(names: readonly FlagName[], why: string): void {
+    const [given] = names.flatMap((name) => this.given(name) ?? []);
+    if (given !== undefined) throw new UsageError(`${given.from} ${why}`);
   }
 
   /** As `given`, else the flag's default. */

@@ -1,13 +1,7 @@
 // Binds an app to its addresses, within the limits on connections and request size.
 import { chmod, lstat, unlink } from 'node:fs/promises';
-import {
-  createServer,
-  type RequestListener,
-  type Server,
-  type ServerResponse,
-  STATUS_CODES,
-} from 'node:http';
-import { connect, type ListenOptions } from 'node:net';
+import { createServer, type RequestListener, type ServerResponse, STATUS_CODES } from 'node:http';
+import { connect, type ListenOptions, type Server } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { FastifyInstance } from 'fastify';
 import { codeOf, EnvironmentError, messageOf } from '../errors.ts';
@@ -46,6 +40,11 @@ function refuseMalformed(error: Error, socket: Duplex): void {
     ERR_HTTP_REQUEST_TIMEOUT: [408, 'the request did not arrive in time'],
   };
   const [status, message] = known[codeOf(error) ?? ''] ?? [400, 'this is not a valid HTTP request'];
+  refuseRaw(socket, status, message);
+}
+
+/** For a connection on which no request could be read. */
+export function refuseRaw(socket: Duplex, status: number, message: string): void {
   const body = JSON.stringify({ message });
   const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\ncontent-type: ${JSON_TYPE}\r\ncache-control: no-store`;
   if (socket.writable)
@@ -58,7 +57,7 @@ function refuseSurplus(response: ServerResponse): void {
   response.end(JSON.stringify({ message: tooMany(limits.connections, 'connections') }));
 }
 
-function bind(handler: RequestListener, where: ListenOptions): Promise<Server> {
+function createLimitedServer(handler: RequestListener): Server {
   let connections = 0;
   const surplus = new WeakSet<object>();
   const pipelining = new Pipelining();
@@ -90,6 +89,11 @@ function bind(handler: RequestListener, where: ListenOptions): Promise<Server> {
     if (++connections > limits.connections) surplus.add(socket);
     socket.on('close', () => connections--);
   });
+  return server;
+}
+
+function bind(create: () => Server, where: ListenOptions): Promise<Server> {
+  const server = create();
   return new Promise((resolve, reject) => server.on('error', reject).listen(where, () => resolve(server)));
 }
 
@@ -112,21 +116,21 @@ async function removeDeadSocket(path: string): Promise<void> {
   if (code === 'ECONNREFUSED') await unlink(path);
 }
 
-async function bindAll(address: Address, handler: RequestListener): Promise<Server[]> {
+async function bindAll(address: Address, create: () => Server): Promise<Server[]> {
   if (address.kind === 'unix') {
     await removeDeadSocket(address.path);
-    const server = await bind(handler, { path: address.path });
+    const server = await bind(create, { path: address.path });
     // The app may run as another user; the volume decides who can reach the socket.
     await chmod(address.path, 0o666);
     return [server];
   }
   const { host, port } = address;
-  if (host !== 'localhost') return [await bind(handler, { host: host || undefined, port })];
+  if (host !== 'localhost') return [await bind(create, { host: host || undefined, port })];
 
-  const first = await bind(handler, { host: '127.0.0.1', port });
+  const first = await bind(create, { host: '127.0.0.1', port });
   const bound = boundAddress(first);
   try {
-    return [first, await bind(handler, { host: '::1', port: bound.kind === 'tcp' ? bound.port : port })];
+    return [first, await bind(create, { host: '::1', port: bound.kind === 'tcp' ? bound.port : port })];
   } catch (error) {
     // Many pods have no IPv6. But a stranger on ::1 would answer for us.
     if (codeOf(error) === 'EADDRNOTAVAIL' || codeOf(error) === 'EAFNOSUPPORT') return [first];
@@ -135,10 +139,10 @@ async function bindAll(address: Address, handler: RequestListener): Promise<Serv
   }
 }
 
-export async function listen(flag: string, address: Address, app: FastifyInstance): Promise<Listener> {
-  await app.ready();
+/** `create` is called once for each address that `address` stands for. */
+export async function listenWith(flag: string, address: Address, create: () => Server): Promise<Listener> {
   try {
-    const servers = await bindAll(address, (request, response) => app.routing(request, response));
+    const servers = await bindAll(address, create);
     return {
       addresses: servers.map((server) => formatAddress(boundAddress(server))),
       stop: () => servers.forEach((server) => server.close()),
@@ -149,4 +153,11 @@ export async function listen(flag: string, address: Address, app: FastifyInstanc
       `cannot listen on ${formatAddress(address)} (${cause}): give ${flag} another address`,
     );
   }
+}
+
+export async function listen(flag: string, address: Address, app: FastifyInstance): Promise<Listener> {
+  await app.ready();
+  return listenWith(flag, address, () =>
+    createLimitedServer((request, response) => app.routing(request, response)),
+  );
 }

@@ -8,6 +8,7 @@ import type { LockMetadata } from '../locks/kube-lock.ts';
 import type { Store } from '../locks/store.ts';
 import type { LogFormat, LogLevel } from '../log.ts';
 import type { LabelTarget } from '../outputs/pod-label.ts';
+import type { ProxySettings } from '../proxy/settings.ts';
 
 export interface Config {
   readonly subject: Subject;
@@ -25,6 +26,7 @@ export interface Config {
   readonly pod: PodOptions | null;
   readonly rank: { readonly priority: number; readonly preemptAfterMs: number };
   readonly sharding: Sharding | null;
+  readonly proxy: ProxySettings | null;
   readonly protectLeader: boolean;
   readonly logLevel: LogLevel;
   readonly logFormat: LogFormat;

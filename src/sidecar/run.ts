@@ -40,7 +40,7 @@ interface Sidecar {
 }
 
 /** Something that runs until the election is over. Null for a feature that is off. */
-type Part = { stop(): Promise<void> | void } | null;
+type Part = { seeClientsOff?(): void; stop(): Promise<void> | void } | null;
 
 async function open(config: Config, log: Log): Promise<Sidecar> {
   const { subject, timings, rank, sharding } = config;
@@ -84,13 +84,15 @@ async function openGates({ config, log, election, metrics, readiness }: Sidecar)
   if (config.pod !== null)
     election.command({ type: 'in-pod', settings: podSettings(config, config.pod.ref, api) });
   await files?.start();
+  const proxy =
+    config.proxy && (await (await import('../proxy/proxy.ts')).startProxy(config.proxy, election, metrics));
   const probes = await listen('--metrics-listen', config.metricsListen, createProbes(checks, metrics));
   if (files !== null) election.addGate(() => files.settle());
 
   const { address: _address, ...names } = config.subject;
-  const addresses = { listen: api.addresses, metricsListen: probes.addresses };
+  const addresses = { listen: api.addresses, metricsListen: probes.addresses, ...proxy?.addresses };
   log.info({ version: VERSION, ...names, lock: config.store.lock, ...addresses }, 'started');
-  return [streams, files, api, probes];
+  return [streams, files, api, proxy, probes];
 }
 
 async function startOutputs({ config, log, election, side }: Sidecar): Promise<Part[]> {
@@ -129,7 +131,7 @@ export async function runSidecar(config: Config): Promise<void> {
   const { log, flush } = createLog(config.logLevel, config.logFormat);
   const signal = firstSignal(log);
   const sidecar = await open(config, log);
-  const parts = [
+  const parts: Part[] = [
     sidecar.readiness,
     ...(await openGates(sidecar)),
     ...(await startOutputs(sidecar)),
@@ -138,7 +140,9 @@ export async function runSidecar(config: Config): Promise<void> {
   parts.push(startCampaign(sidecar));
 
   log.info({ signal: await signal }, 'stopping');
-  await sidecar.election.stop(config.releaseDelayMs);
+  const stopped = sidecar.election.stop(config.releaseDelayMs);
+  for (const part of parts) part?.seeClientsOff?.();
+  await stopped;
   await Promise.race([Promise.all(parts.map(async (part) => part?.stop())), sleep(FAREWELL_MS)]);
   log.info('stopped');
   await flush();

@@ -24,6 +24,7 @@ export function nextStamp({ me, now, state }: Turn, transitions: number, waiting
     ...(priority !== 0 && { priority }),
     ...(preferred && { preferred }),
     ...(move !== null && { move: move.id }),
-    ...(proxyAddress !== null && { proxy: proxyAddress }),
+    // Left out once the gate has shut, which tells the other sidecars to keep their requests (rule 27).
+    ...(proxyAddress !== null && !waiting && state.yielding === null && { proxy: proxyAddress }),
   };
 }
