@@ -43,11 +43,11 @@ export function startLockChooser(
         `--lock auto may not read ${choice.hidden.join(' or ')}, so it cannot notice a legacy lock: grant get on them, or set --lock ${choice.names.join('') || 'leases'}`,
       );
     }
-    if (choice.obstacle !== null && choice.obstacle !== lockError) log.error(choice.obstacle);
+    if (choice.lockError !== null && choice.lockError !== lockError) log.error(choice.lockError);
     if (choice.names.length > Math.max(1, held.length)) {
       log.info({ lock: choice.names.join('') }, 'found a legacy lock: holding it beside the Lease');
     }
-    ({ names: held, obstacle: lockError } = choice);
+    ({ names: held, lockError } = choice);
     election.command({ type: 'locks', names: held, lockError });
     return timings.leaseDurationMs;
   });

@@ -36,10 +36,10 @@ export async function checkLock(
   const main = [hasLeases ? 'leases' : 'configmaps'] as const;
   const choice = await chooseLocks(client, place, main);
   if (choice.kind === 'failed') return { names: main, finding: requestFailed(check, choice.failure) };
-  const { names, obstacle } = choice;
+  const { names, lockError } = choice;
   const finding: Finding =
-    obstacle === null
+    lockError === null
       ? { check, grade: 'ok', text: `--lock auto would hold ${names.join('')}` }
-      : { check, grade: 'FAIL', text: '--lock auto would not lead', fix: obstacle };
+      : { check, grade: 'FAIL', text: '--lock auto would not lead', fix: lockError };
   return { names, finding };
 }

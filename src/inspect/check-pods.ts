@@ -81,11 +81,11 @@ function obstacleToOffer({ listen, releaseDelayMs }: OfferFlags, report: PodRepo
 }
 
 function checkOffer(flags: OfferFlags, report: PodReport): Finding {
-  const obstacle = obstacleToOffer(flags, report);
-  if (obstacle === null)
+  const lockError = obstacleToOffer(flags, report);
+  if (lockError === null)
     return { check: 'pod', grade: 'ok', text: 'a follower may take over as soon as this pod has stopped' };
-  const text = `${obstacle.text}, so the end of this pod does not free the lock`;
-  return { check: 'pod', grade: 'warn', text, fix: obstacle.fix };
+  const text = `${lockError.text}, so the end of this pod does not free the lock`;
+  return { check: 'pod', grade: 'warn', text, fix: lockError.fix };
 }
 
 export async function checkOwnPod(

@@ -12,7 +12,7 @@ export interface Choice {
   readonly kind: 'chosen';
   readonly names: readonly KubeLockName[];
   /** Set if no kind covers every lock in use. */
-  readonly obstacle: string | null;
+  readonly lockError: string | null;
   /** The legacy kinds that we may not read. */
   readonly hidden: readonly KubeLockName[];
 }
@@ -58,9 +58,9 @@ export async function chooseLocks(
     }
   }
   if (inUse.length < 2)
-    return { kind: 'chosen', names: [...new Set([...inUse, main])], obstacle: null, hidden };
+    return { kind: 'chosen', names: [...new Set([...inUse, main])], lockError: null, hidden };
 
   const kinds = main === 'leases' ? 'configmapsleases, endpointsleases or leases' : 'configmaps or endpoints';
-  const obstacle = `both a ConfigMap and an Endpoints object named ${place.election} serve as locks: set --lock to ${kinds}`;
-  return { kind: 'chosen', names: held, obstacle, hidden };
+  const lockError = `both a ConfigMap and an Endpoints object named ${place.election} serve as locks: set --lock to ${kinds}`;
+  return { kind: 'chosen', names: held, lockError, hidden };
 }

@@ -72,6 +72,7 @@ export class SimulatedMember extends SimulatedDriver<Event> {
     for (const [shard, spell] of this.state.spells) {
       const { token } = spell;
       const scope = this.#scopes[shard];
+      if (scope === undefined) throw new Violation('overlap', `${this.id} has a shard of another count`);
       if (this.#held?.shard === shard && this.#held.token === token && msLeft(deadline, now) > 0) {
         referee.promise(this, 'hold', scope, msLeft(deadline, now) / member.clockRate);
       }

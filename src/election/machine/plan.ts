@@ -35,6 +35,10 @@ function needsRead(turn: Turn, lock: LockState): boolean {
   const expiry = verdict === 'held' ? expiresAt(me, lock) : Infinity;
   if (readAt < expiry && dueOrWake(turn, expiry + deferenceMs(turn))) return true;
   if (verdict === 'held' && keepAliveDue(turn, lock, readAt)) return true;
+  // A lock that nobody holds has no time to run out, so a silent watch on it would keep us out of the line for good.
+  const keptOut =
+    verdict !== 'held' && turn.state.locks.some((other) => heldByAnother(me, other, turn.now.mono));
+  if (keptOut && dueOrWake(turn, readAt + 2 * me.leaseDurationMs)) return true;
   const polling = lock.watch.kind === 'off' || lock.doubtedWatch !== null;
   return polling && dueOrWake(turn, readAt + me.retryPeriodMs);
 }
