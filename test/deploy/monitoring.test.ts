@@ -1,12 +1,15 @@
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { sharedCluster } from '../harness/fixtures.ts';
 import {
   elected,
+  freePort,
   lockRules,
   output,
+  request,
   ROOT,
   run,
   Sandbox,
@@ -87,6 +90,23 @@ describe('a real Prometheus, scraping several elections of one name', () => {
     return pods;
   }
 
+  /** A leader that has passed one request to its app. */
+  async function proxied() {
+    const sandbox = await Sandbox.open(scope, sharedCluster());
+    const app = await scope.serve(createServer((_, response) => response.end()));
+    const [listen, peer] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
+    const flags = {
+      'proxy-listen': listen,
+      'proxy-peer': peer,
+      'proxy-to': `http://127.0.0.1:${app}`,
+      'new-lock-wait': '0s',
+    };
+    const pod = await sandbox.sidecar('pod-0', { timings, flags });
+    await pod.untilLeader();
+    expect((await request(`http://${listen}/`)).status).toBe(200);
+    return [pod];
+  }
+
   const allow = (verbs?: string[]) => (sandbox: Sandbox) =>
     sandbox.account.setRules(lockRules(sandbox.election, ['leases'], verbs));
 
@@ -102,6 +122,7 @@ describe('a real Prometheus, scraping several elections of one name', () => {
       frozen: election(['leases'], (sandbox) =>
         sandbox.kubectl(['annotate', 'lease', sandbox.election, 'leasehold.dev/frozen=maintenance']),
       ),
+      proxied: proxied(),
       sharded: shards(2),
       short: shards(1, { 'max-shards': '1' }),
       unpatched: shards(1, {}, ['get', 'list', 'watch']),
@@ -183,7 +204,7 @@ describe('a real Prometheus, scraping several elections of one name', () => {
   const expand = (text: string, namespace = variables.namespace) =>
     text.replaceAll(/\$(\w+)/g, (_, name) => ({ ...variables, namespace })[name]);
   /** The election that has what a panel shows. */
-  const HOMES = { Shards: 'sharded' };
+  const HOMES = { Shards: 'sharded', Proxy: 'proxied' };
   const panel = (wanted: string) => dashboard.panels.find(({ title }) => title === wanted);
 
   test.for<any>(dashboard.panels)('the panel $title has data', async ({ title, targets }) => {
