@@ -1,10 +1,10 @@
 # A Redis primary and two replicas. See docs/unchanged-apps.md, which also says what this can lose.
 advertisePort: 6379
 
-leaderService:
+proxy:
   enabled: true
-  ports:
-    - { name: redis, port: 6379, targetPort: redis }
+  protocol: tcp
+  service: { port: 6379 }
 
 app:
   image: redis:7

@@ -10,8 +10,13 @@ const redisCli = async (port: number, ...command: string[]) =>
   (await output(need('redis-cli', 'redis-server'), ['-p', String(port), ...command])).trim();
 
 async function startPod(sandbox: Sandbox, identity: string) {
-  const port = await freePort();
-  const flags = { 'advertise-address': `127.0.0.1:${port}` };
+  const [port, proxyPort, peerPort] = [await freePort(), await freePort(), await freePort()];
+  const flags = {
+    'advertise-address': `127.0.0.1:${port}`,
+    'proxy-listen': `127.0.0.1:${proxyPort}`,
+    'proxy-peer': `127.0.0.1:${peerPort}`,
+    'proxy-to': `tcp://127.0.0.1:${port}`,
+  };
   const sidecar = await sandbox.sidecar(identity, { stateDir: true, flags });
   await until(() => sidecar.file('on-change'), 'the script');
   const env = { PATH: process.env.PATH, STATE_DIR: sidecar.stateDir, REDIS_PORT: String(port) };
@@ -19,7 +24,8 @@ async function startPod(sandbox: Sandbox, identity: string) {
   const startRedis = () =>
     sandbox.scope.spawn('sh', [example('redis/start.sh'), ...options], { env, name: `redis ${identity}` });
   const redis = (...command: string[]) => redisCli(port, ...command);
-  return { sidecar, port, redis, startRedis, container: startRedis() };
+  const viaProxy = (...command: string[]) => redisCli(proxyPort, ...command);
+  return { sidecar, port, redis, viaProxy, startRedis, container: startRedis() };
 }
 
 type Pod = Awaited<ReturnType<typeof startPod>>;
@@ -42,7 +48,7 @@ async function threePods(sandbox: Sandbox) {
   const pods = await Promise.all(['a', 'b', 'c'].map((identity) => startPod(sandbox, identity)));
   const first = await primaryOf(pods);
   const others = pods.filter((pod) => pod !== first);
-  expect(await first.redis('SET', 'order', '1')).toBe('OK');
+  expect(await others[0].viaProxy('SET', 'order', '1')).toBe('OK');
   for (const { redis } of others) await until(async () => (await redis('GET', 'order')) === '1', 'the copy');
   return { pods, first, others };
 }
@@ -55,8 +61,8 @@ test.concurrent('the primary follows the lead, and keeps its data', async ({ san
   await primaryOf(others);
   const second = await primaryOf(pods);
   expect(second).not.toBe(first);
-  expect(await second.redis('INCR', 'order')).toBe('2');
-  await until(async () => (await first.redis('GET', 'order')) === '2', 'the old primary to follow');
+  for (const [index, pod] of pods.entries()) expect(await pod.viaProxy('INCR', 'order')).toBe(`${index + 2}`);
+  await until(async () => (await first.redis('GET', 'order')) === '4', 'the old primary to follow');
 });
 
 test.concurrent('a primary whose sidecar is dead stops taking writes', async ({ sandbox }) => {
@@ -65,7 +71,8 @@ test.concurrent('a primary whose sidecar is dead stops taking writes', async ({ 
   await until(async () => (await first.redis('SET', 'late', '1')).startsWith('READONLY'), 'a refusal', {
     everyMs: 100,
   });
-  expect(await (await primaryOf(others)).redis('GET', 'order')).toBe('1');
+  await primaryOf(others);
+  for (const { viaProxy } of others) expect(await viaProxy('GET', 'order')).toBe('1');
 });
 
 test.concurrent('a primary that restarts is the primary again, with its data', async ({ sandbox }) => {
@@ -94,6 +101,9 @@ test.concurrent('the values make pods that run those scripts', async ({ sandbox 
   await sandbox.kubectl(['apply', '--filename', '-'], { input });
   const { spec } = JSON.parse(await sandbox.kubectl(['get', 'deployment/redis', '--output', 'json']));
   const [app] = spec.template.spec.containers;
+  const { env } = spec.template.spec.initContainers[0];
+  expect(env).toContainEqual({ name: 'LEASEHOLD_PROXY_TO', value: 'tcp://127.0.0.1:6379' });
+  expect(await sandbox.kubectl(['get', 'service/redis-proxy'])).toContain('6379/TCP');
   expect(app.command).toContain('/scripts/start.sh');
   expect(app.volumeMounts.map(({ mountPath }) => mountPath)).toEqual(['/run/leasehold', '/scripts', '/data']);
 });
