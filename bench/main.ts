@@ -11,10 +11,16 @@ import { flood } from './sections/flood.ts';
 import { handover } from './sections/handover.ts';
 import { http } from './sections/http.ts';
 import { idle } from './sections/idle.ts';
+import { list } from './sections/list.ts';
+import { proxy } from './sections/proxy.ts';
+import { proxyLoad } from './sections/proxy-load.ts';
 import { requests } from './sections/requests.ts';
 import { scale } from './sections/scale.ts';
+import { shardLoad } from './sections/shard-load.ts';
+import { shardMoves } from './sections/shard-moves.ts';
 import { start } from './sections/start.ts';
 import { storm } from './sections/storm.ts';
+import { transfer } from './sections/transfer.ts';
 import { Stage } from './stage.ts';
 import { machineBusy } from './usage.ts';
 
@@ -25,16 +31,24 @@ const PHASES: Record<string, Section>[] = [
   { start },
   { http },
   { flood },
+  { proxy },
+  { 'proxy-load': proxyLoad },
   { idle, requests },
   { handover },
+  { transfer },
   { crash },
+  { 'shard-moves': shardMoves },
+  { 'shard-load': shardLoad },
+  { list },
   { storm },
   { scale },
 ];
 const SECTIONS = ['machine', ...PHASES.flatMap(Object.keys)];
-const DEFAULT_TRIALS = 30;
+/** They take minutes, and run only when `--only` names them. */
+const ON_REQUEST = ['storm', 'scale'];
+const DEFAULT_TRIALS = 15;
 /** Only there to end a section that hangs. It grows with the trials. */
-const SECTION_TIMEOUT_MS = 600_000;
+const SECTION_TIMEOUT_MS = 240_000;
 
 interface Options {
   only: string[];
@@ -53,7 +67,12 @@ function readOptions(): Options {
     throw new InvalidArgumentError('Give a whole number above 0.');
   };
   return new Command('npm run bench --')
-    .option('--only <sections>', 'the sections to run, with commas between', sections, SECTIONS)
+    .option(
+      '--only <sections>',
+      'the sections to run, with commas between',
+      sections,
+      SECTIONS.filter((name) => !ON_REQUEST.includes(name)),
+    )
     .option('--trials <n>', 'trials for each median', count, DEFAULT_TRIALS)
     .option('--write', 'put the results into docs/performance.md and docs/performance.svg')
     .addHelpText(
@@ -92,9 +111,15 @@ async function runSection(api: ApiServer, name: string, section: Section): Promi
     failed.push(name);
     console.error(`The section ${name} failed:`, error);
   } finally {
-    await stage?.close();
+    await stage?.close().catch((error: unknown) => console.error(`Clearing up after ${name} failed:`, error));
   }
 }
+
+// A stray rejection, as from a trial whose section has failed, must not lose the sections still to come.
+process.on('unhandledRejection', (error) => {
+  failed.push('(outside any section)');
+  console.error(error);
+});
 
 async function main(): Promise<void> {
   if (process.platform !== 'linux') throw new Error('The benchmark reads /proc, so it needs Linux');

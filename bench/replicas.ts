@@ -35,6 +35,10 @@ export class Replicas {
     this.followers.push(...(await inParallel(this.count - 1 - this.followers.length, this.launch)));
   }
 
+  stop(): Promise<unknown> {
+    return Promise.all([this.leader, ...this.followers].map(({ proc }) => proc.kill()));
+  }
+
   /** Throws unless the roles are as they were, so that nothing is reported about a broken election. */
   async assertSteady(): Promise<void> {
     for (const server of [this.leader, ...this.followers]) {

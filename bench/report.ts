@@ -30,6 +30,8 @@ export const ratio = (samples: number[], others: number[]) => median(samples) / 
 /** Three significant digits, which is more than any figure here is good for. */
 export const figure = (value: number) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 
+export const whole = (count: number) => count.toLocaleString('en-US');
+
 export const times = (value: number) => `${figure(value)}×`;
 
 /** The median, then the 10th to the 90th percentile. */

@@ -36,6 +36,8 @@ export const PROGRAMS = [...SIDECARS, 'bare Node'] as const;
 export const DEPLOYED = 'leasehold as deployed';
 export type Program = (typeof PROGRAMS)[number] | typeof DEPLOYED;
 const PROBE_MS = 2000;
+/** Flags for a sidecar that keeps every promise: unless told otherwise, they run with `--release-delay=0s`. */
+export const DEFAULT_DELAY: Flags = { 'release-delay': undefined };
 
 export interface Server {
   proc: Proc;
@@ -43,9 +45,11 @@ export interface Server {
   gate: string;
   /** From exec to the first answer. */
   startMs: number;
+  /** Those that it was started with, `identity` among them. */
+  flags: Flags;
 }
 
-const LOCK_VERBS = ['get', 'update', 'create', 'list', 'watch'];
+const LOCK_VERBS = ['get', 'update', 'patch', 'create', 'list', 'watch'];
 const RULES: Rule[] = [
   { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: LOCK_VERBS },
   { apiGroups: [''], resources: ['configmaps', 'endpoints'], verbs: LOCK_VERBS },
@@ -109,16 +113,18 @@ export class Stage {
   }
 
   /** Starts a program, and waits for its first answer. */
-  launch(program: Program, election: string, flags: Flags = {}): Promise<Server> {
+  launch(program: Program, election: string, moreFlags: Flags = {}): Promise<Server> {
     return queued(async () => {
       const port = await freePort();
       const deployment = program === DEPLOYED ? await this.#deployment() : undefined;
-      const [command, ...args] = commandLine(program, port, {
+      const flags = {
+        identity: uniqueName('pod'),
         election,
         kubeconfig: this.kubeconfig,
         ...deployment,
-        ...flags,
-      });
+        ...moreFlags,
+      };
+      const [command, ...args] = commandLine(program, port, flags);
       const proc = this.spawn(command, args, program);
       // Spawning returns after exec, so the cost of forking this large process is left out.
       const since = performance.now();
@@ -126,7 +132,7 @@ export class Stage {
       await proc.until(() => request(gate), 'its first answer', { everyMs: 1 });
       const startMs = performance.now() - since;
       if (deployment) probeWhileRunning(proc, deployment['metrics-listen']);
-      return { proc, gate, startMs };
+      return { proc, gate, startMs, flags };
     });
   }
 
@@ -150,13 +156,17 @@ function probeWhileRunning(proc: Proc, address: string): void {
 }
 
 function commandLine(program: Program, port: number, flags: Flags): string[] {
-  const args = toArgs({ identity: uniqueName('pod'), listen: `127.0.0.1:${port}`, ...flags });
+  const listen = `127.0.0.1:${port}`;
   switch (program) {
     case 'leasehold':
     case DEPLOYED:
-      return [NODE, bundle(), '--metrics-listen=127.0.0.1:0', '--release-delay=0s', ...args];
+      return [
+        NODE,
+        bundle(),
+        ...toArgs({ listen, 'metrics-listen': '127.0.0.1:0', 'release-delay': '0s', ...flags }),
+      ];
     case 'client-go':
-      return [PEER, ...args];
+      return [PEER, ...toArgs({ listen, ...flags })];
     case 'bare Node':
       return [NODE, join(import.meta.dirname, 'bare.cjs'), String(port)];
   }

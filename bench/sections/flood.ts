@@ -12,7 +12,7 @@ export async function flood(stage: Stage): Promise<Report> {
   const runs = [];
   for (const program of PROGRAMS) {
     const { leader } = await Replicas.start(stage, program, 1);
-    const { perSecond } = await wrk(stage, leader, CONNECTIONS, FLOOD_MS);
+    const { perSecond } = await wrk(stage, leader.gate, CONNECTIONS, FLOOD_MS);
     runs.push({ program, requests: (perSecond * FLOOD_MS) / 1000, ...memoryOf(leader.proc) });
     await leader.proc.kill();
   }

@@ -20,11 +20,6 @@ const LANES = 5;
 /** The peer's times scatter over a whole poll interval, so its median needs more trials. */
 const PEER_ROUNDS = 3;
 
-async function stop(elections: Replicas[]): Promise<void> {
-  const servers = elections.flatMap(({ leader, followers }) => [leader, ...followers]);
-  await Promise.all(servers.map(({ proc }) => proc.kill()));
-}
-
 /** One at a time, each followed by a bare handover, and never while a process starts or exits. */
 async function ourHandovers(stage: Stage, program: Program, count: number, limit: () => Promise<number>) {
   const lanes = await inParallel(Math.min(LANES, stage.trials), () => Replicas.start(stage, program, count));
@@ -39,7 +34,7 @@ async function ourHandovers(stage: Stage, program: Program, count: number, limit
       bare.push(await limit());
     }
   }
-  await stop(lanes);
+  await Promise.all(lanes.map((replicas) => replicas.stop()));
   return { count, ours, bare };
 }
 

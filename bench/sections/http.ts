@@ -1,28 +1,23 @@
 import { Replicas } from '../replicas.ts';
 import { ratio, type Report, spread, table, times } from '../report.ts';
 import { PROGRAMS, type Stage } from '../stage.ts';
-import { wrk } from '../wrk.ts';
+import { CLIENTS, LATENCY_MS, RATE_MS, WARM_UP_MS, wrk } from '../wrk.ts';
 
-const CONNECTIONS = 32;
 /** As the docs advise. The other two programs ignore it. */
 const QUERY = '?for=2s';
-const WARM_UP_MS = 2000;
-// wrk looks for its interrupt every 100 ms, so these end at 600 and 300 ms.
-const RATE_MS = 550;
-const LATENCY_MS = 250;
 
 export async function http(stage: Stage): Promise<Report> {
   const runs = [];
   for (const program of PROGRAMS) {
-    const { leader: server } = await Replicas.start(stage, program, 1);
-    const leader = { ...server, gate: server.gate + QUERY };
-    await wrk(stage, leader, CONNECTIONS, WARM_UP_MS);
-    runs.push({ program, leader, rates: [] as number[], p99Ms: [] as number[] });
+    const { leader } = await Replicas.start(stage, program, 1);
+    const url = leader.gate + QUERY;
+    await wrk(stage, url, CLIENTS, WARM_UP_MS);
+    runs.push({ program, url, rates: [] as number[], p99Ms: [] as number[] });
   }
   for (let trial = 0; trial < stage.trials; trial++) {
-    for (const { leader, rates, p99Ms } of runs) {
-      rates.push((await wrk(stage, leader, CONNECTIONS, RATE_MS)).perSecond);
-      p99Ms.push((await wrk(stage, leader, 1, LATENCY_MS)).p99Ms);
+    for (const { url, rates, p99Ms } of runs) {
+      rates.push((await wrk(stage, url, CLIENTS, RATE_MS)).perSecond);
+      p99Ms.push((await wrk(stage, url, 1, LATENCY_MS)).p99Ms);
     }
   }
 
@@ -31,7 +26,7 @@ export async function http(stage: Stage): Promise<Report> {
   const head = [
     'program',
     'trials',
-    `requests a second, ${CONNECTIONS} clients`,
+    `requests a second, ${CLIENTS} clients`,
     'of bare Node',
     'p99 for one client, ms',
   ];

@@ -1,7 +1,8 @@
 // Steady memory and idle CPU. Each trial is a process of its own.
 import { sleep } from '../../test/harness/index.ts';
+import { Members, MOST_SHARDS } from '../members.ts';
 import { Replicas } from '../replicas.ts';
-import { ratio, type Report, spread, table, times } from '../report.ts';
+import { figure, median, ratio, type Report, spread, table, times, whole } from '../report.ts';
 import { DEPLOYED, inParallel, LEASE_MS, type Server, SIDECARS, type Stage } from '../stage.ts';
 import { cpuMeter, memoryOf } from '../usage.ts';
 
@@ -41,11 +42,17 @@ export async function idle(stage: Stage): Promise<Report> {
     deployed.map(({ leader }) => leader),
   );
   elections.push(...deployed);
+  const sharded = await inParallel(stage.trials, () => Members.start(stage, MOST_SHARDS, 1));
+  groups.set(
+    `leasehold, holding ${whole(MOST_SHARDS)} shards`,
+    sharded.flatMap(({ servers }) => servers),
+  );
   await sleep(SETTLE_MS);
   const runs = await Promise.all([...groups].map(([name, servers]) => measure(name, servers)));
-  for (const replicas of elections) await replicas.assertSteady();
+  for (const election of [...elections, ...sharded]) await election.assertSteady();
 
-  const [leader, follower, , , bare] = runs;
+  const [leader, follower, , , bare, , shards] = runs;
+  const moreMiB = median(shards.resident) - median(leader.resident);
   const heavier = Math.max(ratio(leader.resident, bare.resident), ratio(follower.resident, bare.resident));
   const head = ['program', 'trials', 'resident, MiB', 'of bare Node', 'private, MiB', 'CPU, millicores'];
   const rows = runs.map(({ name, resident, own, millicores }) => [
@@ -57,7 +64,10 @@ export async function idle(stage: Stage): Promise<Report> {
     spread(millicores),
   ]);
   return {
-    tables: [table(head, rows)],
+    tables: [
+      table(head, rows),
+      `Holding ${whole(MOST_SHARDS)} shards takes ${figure(moreMiB)} MiB more than leading.`,
+    ],
     floors: [
       {
         wanted: "steady memory, either role: at most 1.45× bare Node's",

@@ -1,8 +1,9 @@
-import { type Flags, type Rule, sleep } from '../../test/harness/index.ts';
+import { type Flags, type Rule, sleep, uniqueName } from '../../test/harness/index.ts';
+import { PodObject, READ_PODS } from '../../test/harness/pod-object.ts';
 import { auditedRequests } from '../audit.ts';
 import { Replicas } from '../replicas.ts';
 import { figure, type Report, table } from '../report.ts';
-import { LEASE_MS, type Program, RETRY_MS, type Stage } from '../stage.ts';
+import { DEFAULT_DELAY, LEASE_MS, type Program, RETRY_MS, type Stage } from '../stage.ts';
 
 /** A whole number of retry periods and of lease durations. */
 const WINDOW_MS = 4 * LEASE_MS;
@@ -12,22 +13,39 @@ interface Variant {
   name: string;
   program: Program;
   /** Called before each replica starts, so it can make what that replica needs, such as a pod. */
-  flags?: (stage: Stage) => Flags | Promise<Flags>;
+  flags?: (stage: Stage, index: number) => Flags | Promise<Flags>;
   /** Permissions beyond those for locks and Events. */
   rules?: Rule[];
+  counts?: number[];
+}
+
+async function inPod({ api, namespace }: Stage): Promise<Flags> {
+  const identity = uniqueName('pod');
+  const { uid } = await PodObject.create(api, namespace, identity);
+  return { ...DEFAULT_DELAY, identity, 'pod-uid': uid, lock: 'leases' };
 }
 
 const VARIANTS: Variant[] = [
   { name: 'leasehold `--lock leases`', program: 'leasehold', flags: () => ({ lock: 'leases' }) },
-  { name: 'leasehold `--lock auto`, the default', program: 'leasehold' },
+  { name: 'the same with `--pod-uid`', program: 'leasehold', flags: inPod, rules: [READ_PODS] },
+  {
+    name: 'the same with `--pod-uid` and priorities',
+    program: 'leasehold',
+    // The first to start leads, and nobody has cause to unseat it.
+    flags: async (stage, index) => ({ ...(await inPod(stage)), priority: 100 - index }),
+    rules: [READ_PODS],
+    counts: [10],
+  },
+  { name: 'leasehold `--lock auto`, the default', program: 'leasehold', counts: [10] },
   { name: 'client-go', program: 'client-go' },
 ];
 
 async function measure(stage: Stage, { name, program, flags, rules }: Variant, count: number) {
   const account = await stage.newAccount(rules);
   const kubeconfig = account.kubeconfig();
+  let started = 0;
   const replicas = await Replicas.start(stage, program, count, async () => ({
-    ...(await flags?.(stage)),
+    ...(await flags?.(stage, started++)),
     kubeconfig,
   }));
   // By then the permission checks are over, and a follower is next in line.
@@ -41,7 +59,7 @@ async function measure(stage: Stage, { name, program, flags, rules }: Variant, c
 
 export async function requests(stage: Stage): Promise<Report> {
   const rows = await Promise.all(
-    VARIANTS.flatMap((variant) => COUNTS.map((count) => measure(stage, variant, count))),
+    VARIANTS.flatMap((variant) => (variant.counts ?? COUNTS).map((count) => measure(stage, variant, count))),
   );
   const head = ['program', 'replicas', `writes in ${WINDOW_MS / 1000} s`, 'reads', 'requests a second'];
   return { tables: [table(head, rows)] };

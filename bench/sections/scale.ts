@@ -1,12 +1,10 @@
 // What steady elections cost the API server and etcd.
 import { sleep } from '../../test/harness/index.ts';
-import { lockCounters } from '../counters.ts';
+import { steadyLoad } from '../counters.ts';
 import { type Crowd, OurCrowd, type Shape, startPeerCrowd } from '../crowd.ts';
 import { figure, type Report, table } from '../report.ts';
 import { RETRY_MS, type Stage } from '../stage.ts';
-import { cpuMeter } from '../usage.ts';
 
-const WINDOW_MS = 6 * RETRY_MS;
 const ONE_LARGE: Shape = { elections: 1, candidates: 100 };
 const MANY_SMALL: Shape = { elections: 200, candidates: 3 };
 
@@ -17,25 +15,10 @@ const CROWDS: Record<string, (stage: Stage, shape: Shape) => Promise<Crowd>> = {
   'client-go, Lease': startPeerCrowd,
 };
 
-async function measure({ api }: Stage) {
-  // A scrape is dear, so the CPU is metered between the two. Each counts at the same point of its course.
-  const since = performance.now();
-  const before = await lockCounters(api);
-  const meters = [api.process, api.etcd].map(cpuMeter);
-  await sleep(since + WINDOW_MS - performance.now());
-  const [server, etcd] = meters.map((read) => read());
-  const seconds = (performance.now() - since) / 1000;
-  const after = await lockCounters(api);
-  const [writes, reads, events] = (['writes', 'reads', 'events'] as const).map(
-    (name) => (after[name] - before[name]) / seconds,
-  );
-  return { writes, reads, events, watches: after.watches, server, etcd };
-}
-
 export async function scale(stage: Stage): Promise<Report> {
   // The server is still clearing up after its start, or after the last section.
   await sleep(RETRY_MS);
-  const rest = await measure(stage);
+  const rest = await steadyLoad(stage);
   const rows = [['none', '', 0, 0, 0, 0, figure(rest.server), figure(rest.etcd)]];
   const comparisons: string[] = [];
   for (const shape of [ONE_LARGE, MANY_SMALL]) {
@@ -43,7 +26,7 @@ export async function scale(stage: Stage): Promise<Report> {
     const requests = [];
     for (const [name, start] of Object.entries(CROWDS)) {
       const crowd = await start(stage, shape);
-      const { writes, reads, events, watches, server, etcd } = await measure(stage);
+      const { writes, reads, events, watches, server, etcd } = await steadyLoad(stage);
       if (crowd.spells !== shape.elections)
         throw new Error(`${name}, ${size}: there were ${crowd.spells} spells`);
       await crowd.end();

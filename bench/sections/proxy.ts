@@ -1,0 +1,51 @@
+// What each hop costs.
+import { PROTOCOLS, proxiedPair, proxyUrl, startHaproxy } from '../proxies.ts';
+import { figure, median, ratio, type Report, spread, table, times } from '../report.ts';
+import type { Stage } from '../stage.ts';
+import { CLIENTS, LATENCY_MS, type Load, RATE_MS, WARM_UP_MS, wrk } from '../wrk.ts';
+
+const MOST_TRIALS = 10;
+
+export async function proxy(stage: Stage): Promise<Report> {
+  const app = new URL((await stage.launch('bare Node', 'none')).gate).host;
+  const urls = new Map([['direct', `http://${app}/`]]);
+  const pairs = [];
+  for (const protocol of PROTOCOLS) {
+    const pair = await proxiedPair(stage, protocol, app);
+    const name = protocol.toUpperCase();
+    urls.set(`${name}, HAProxy`, await startHaproxy(stage, protocol, app));
+    urls.set(`${name}, the leader`, proxyUrl(pair.leader));
+    urls.set(`${name}, a follower`, proxyUrl(pair.followers[0]));
+    pairs.push(pair);
+  }
+  const runs = [...urls].map(([name, url]) => ({ name, url, rates: [] as number[], alone: [] as Load[] }));
+  for (const { url } of runs) await wrk(stage, url, CLIENTS, WARM_UP_MS);
+  for (let trial = 0; trial < Math.min(MOST_TRIALS, stage.trials); trial++) {
+    for (const { url, rates, alone } of runs) {
+      rates.push((await wrk(stage, url, CLIENTS, RATE_MS)).perSecond);
+      alone.push(await wrk(stage, url, 1, LATENCY_MS));
+    }
+  }
+  for (const pair of pairs) await pair.assertSteady();
+
+  const [direct] = runs;
+  const added = (loads: Load[], field: keyof Load) =>
+    figure(median(loads.map((load) => load[field])) - median(direct.alone.map((load) => load[field])));
+  const head = [
+    'way in',
+    'trials',
+    `requests a second, ${CLIENTS} clients`,
+    'of direct',
+    'added to the median, ms',
+    'to the p99, ms',
+  ];
+  const rows = runs.map(({ name, rates, alone }) => [
+    name,
+    rates.length,
+    spread(rates),
+    times(ratio(rates, direct.rates)),
+    added(alone, 'medianMs'),
+    added(alone, 'p99Ms'),
+  ]);
+  return { tables: [table(head, rows)] };
+}
