@@ -1,16 +1,12 @@
-// Five sidecars and their apps under random faults, on a real API server.
+// Three elections and their apps under random faults, on one real API server.
 import { createHash, randomInt } from 'node:crypto';
 import { Command, InvalidArgumentError } from 'commander';
-import { elected, Sandbox, Scope, sleep, TIMINGS, type ApiServer } from '../harness/index.ts';
-import { Trial } from '../harness/trial.ts';
+import { Scope, sleep, TIMINGS, type ApiServer } from '../harness/index.ts';
+import { Arena, PLANS } from './arena.ts';
 import { FAULT_KINDS, LONGEST_MS } from './faults.ts';
 import { Growth } from './growth.ts';
-import { Pod } from './pod.ts';
 import { report, type Run } from './report.ts';
-import { Store } from './store.ts';
 
-const NAMES = ['a', 'b', 'c', 'd', 'e'];
-const NEVER_ENDED = ['a', 'b'];
 /** Shorter than most faults, so that they pile up. */
 const MEAN_GAP_MS = 4000;
 const AIMED_AT_LEADER = 0.7;
@@ -29,33 +25,36 @@ function draw(seed: string, turn: number, what: string): number {
 
 const pick = <T>(choices: T[], random: number) => choices.at(Math.floor(random * choices.length));
 
-async function storm(run: Run, trial: Trial, server: ApiServer, pods: Pod[]) {
-  const kinds = FAULT_KINDS.flatMap((kind) => Array.from({ length: kind.weight }, () => kind));
-  const control = { name: '', busy: false };
+/** Only one fault at a time may need the API server to itself, whichever election it is drawn for. */
+const control = { name: '', busy: false };
+
+async function storm(run: Run, arena: Arena, server: ApiServer) {
+  const { plan, pods } = arena;
+  const kinds = FAULT_KINDS[plan.name].flatMap((kind) => Array.from({ length: kind.weight }, () => kind));
+  const operator = { name: '', busy: false };
   const strikes: Promise<unknown>[] = [];
   const elapsedMs = () => performance.now() - run.startedAt;
 
   for (let turn = 0; elapsedMs() < run.durationMs && run.errors.length === 0; turn++) {
-    const random = (what: string) => draw(run.seed, turn, what);
+    const random = (what: string) => draw(run.seed, turn, `${plan.name} ${what}`);
     await sleep((0.25 + 1.5 * random('gap')) * MEAN_GAP_MS);
     for (const { busy, sidecar } of pods) {
       if (!busy && !sidecar.running) run.errors.push(`A sidecar ended by itself:\n${sidecar.report()}`);
     }
-    if (trial.witness.violations().length > 0) break;
+    if (arena.violations().length > 0) run.errors.push(`Stopped at a violation in the ${plan.name} election`);
 
     const kind = pick(kinds, random('kind'))!;
     const free = pods.filter(({ busy, mortal }) => !busy && (mortal || kind.target !== 'mortal pod'));
-    const leader = free.find(({ name }) => name === trial.witness.spells.at(-1)?.party.identity);
+    const leader = free.find(({ name }) => name === arena.ledgers[0].spells.at(-1)?.party.identity);
     const pod = (random('aim') < AIMED_AT_LEADER && leader) || pick(free, random('pod'));
-    const target = kind.target === 'server' ? control : pod;
+    const target = kind.target === 'server' ? control : kind.target === 'operator' ? operator : pod;
     if (!pod || !target || target.busy) continue;
 
-    console.log(
-      `${(elapsedMs() / 1000).toFixed(1).padStart(7)} s  ${kind.name}${target.name && `: ${target.name}`}`,
-    );
-    run.faults.push(kind.name);
+    const time = (elapsedMs() / 1000).toFixed(1).padStart(7);
+    console.log(`${time} s  ${plan.name.padEnd(9)}${kind.name}${target.name && `: ${target.name}`}`);
+    arena.faults.push(kind.name);
     target.busy = true;
-    const strike = kind.strike({ trial, server, pod, forMs: (0.1 + 0.9 * random('length')) * LONGEST_MS });
+    const strike = kind.strike({ arena, server, pod, forMs: (0.1 + 0.9 * random('length')) * LONGEST_MS });
     strikes.push(
       strike.catch((error) => run.errors.push(`${kind.name}: ${error}`)).finally(() => (target.busy = false)),
     );
@@ -65,37 +64,31 @@ async function storm(run: Run, trial: Trial, server: ApiServer, pods: Pod[]) {
 
 async function chaos(scope: Scope, seed: string, durationMs: number): Promise<Run> {
   const server = await scope.apiServer();
-  const trial = new Trial(await Sandbox.open(scope, server));
-  const store = await Store.open(scope);
-  const pods = await Promise.all(
-    NAMES.map((name) => Pod.start(trial, store, name, !NEVER_ENDED.includes(name))),
-  );
-  const agreed = () => elected(pods.map(({ sidecar }) => sidecar));
-  await agreed();
-
-  const growth = pods.filter(({ mortal }) => !mortal).map(({ sidecar }) => new Growth(sidecar));
-  const { witness } = trial;
+  const arenas = await Promise.all(PLANS.map((plan) => Arena.open(scope, server, plan)));
+  const survivors = arenas.flatMap(({ pods }) => pods.filter(({ mortal }) => !mortal));
+  const growth = survivors.map(({ sidecar }) => new Growth(sidecar));
   const run: Run = {
     seed,
     durationMs,
     startedAt: performance.now(),
     endedAt: NaN,
-    witness,
-    store,
+    arenas,
     growth,
-    faults: [],
     errors: [],
   };
+  const goesOn = () => Number.isNaN(run.endedAt);
   const sampling = growth.map(async (each) => {
     // One request at a time, or those that queue up for a frozen sidecar would count as its descriptors.
-    while (Number.isNaN(run.endedAt)) await each.sample().then(() => sleep(1000));
+    while (goesOn()) await each.sample().then(() => sleep(1000));
   });
   const sampled = Promise.all(sampling).catch((error) => run.errors.push(`No process metrics: ${error}`));
+  const clients = arenas.filter(({ plan }) => plan.proxied).map(({ traffic }) => traffic.send(goesOn));
 
-  await storm(run, trial, server, pods);
-  await agreed().catch((error) => run.errors.push(`After the last fault: ${error}`));
+  await Promise.all(arenas.map((arena) => storm(run, arena, server)));
+  for (const arena of arenas)
+    await arena.settled().catch((error) => run.errors.push(`After the last fault: ${error} ${error.cause}`));
   run.endedAt = performance.now();
-  await sampled;
+  await Promise.all([sampled, ...clients]);
   return run;
 }
 
