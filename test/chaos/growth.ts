@@ -9,7 +9,11 @@ const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.len
 export class Growth {
   readonly #samples: { mebibytes: number; descriptors: number }[] = [];
 
-  constructor(readonly sidecar: Sidecar) {}
+  /** A proxy has a connection in and one out for each of the `clients`, but only while it leads. */
+  constructor(
+    readonly sidecar: Sidecar,
+    private readonly clients: number,
+  ) {}
 
   async sample(): Promise<void> {
     const metrics = await this.sidecar.metrics();
@@ -29,7 +33,7 @@ export class Growth {
     return {
       flat:
         memory[1] <= memory[0] * ALLOWED.memoryRatio &&
-        descriptors[1] <= descriptors[0] + ALLOWED.descriptors,
+        descriptors[1] <= descriptors[0] + ALLOWED.descriptors + 2 * this.clients,
       text: `${memory.map((each) => each?.toFixed(1)).join(' to ')} MiB, ${descriptors.join(' to ')} file descriptors`,
     };
   }

@@ -65,8 +65,9 @@ async function storm(run: Run, arena: Arena, server: ApiServer) {
 async function chaos(scope: Scope, seed: string, durationMs: number): Promise<Run> {
   const server = await scope.apiServer();
   const arenas = await Promise.all(PLANS.map((plan) => Arena.open(scope, server, plan)));
-  const survivors = arenas.flatMap(({ pods }) => pods.filter(({ mortal }) => !mortal));
-  const growth = survivors.map(({ sidecar }) => new Growth(sidecar));
+  const growth = arenas.flatMap(({ pods, traffic }) =>
+    pods.filter(({ mortal }) => !mortal).map(({ sidecar }) => new Growth(sidecar, traffic.clients)),
+  );
   const run: Run = {
     seed,
     durationMs,

@@ -34,6 +34,10 @@ export class Traffic {
 
   constructor(private readonly arena: Arena) {}
 
+  get clients(): number {
+    return this.arena.plan.proxied ? 2 * this.arena.pods.length : 0;
+  }
+
   /** Returns the URL of that pod's app. */
   async serve(pod: Pod): Promise<string> {
     const server = createServer(({ url, headers }, response) => {
