@@ -122,6 +122,8 @@ export interface Damage {
 /** Null unless members hold the Lease. What has not changed since `before` is not parsed again. */
 export function tableOf(view: Stored, before: Table | null = null): Table | Damage | null {
   if (view.record?.holder !== SHARDS_HOLDER) return null;
+  // Every patch tests it, so none could land.
+  if (view.record.durationSeconds <= 0) return { damage: 'the Lease has no leaseDurationSeconds' };
   const annotations = annotationsOf(view);
   const text = textOf(annotations[TABLE_ANNOTATION]);
   if (text === null) return { damage: `the annotation ${TABLE_ANNOTATION} is missing` };

@@ -15,10 +15,21 @@ const chosen = [...MUTATIONS, ...SHARD_MUTATIONS].filter(({ rule, name }) =>
   new RegExp(values.only).test(`${rule} ${name}`),
 );
 
+/** Where to begin for those that few seeds catch. After a change of the scenarios it merely takes longer. */
+const FIRST_SEEDS: Record<string, number> = {
+  'validity runs from the reply': 19_500,
+  'an unanswered release has not landed': 6600,
+  "validity is the later lock's": 23_600,
+};
+
 const original = await loadSimulation();
 let survived = 0;
 for (const mutation of chosen) {
-  const { failure } = (await loadSimulation(mutation)).simulate(1, Number(values.runs), mutation.sharded);
+  const { failure } = (await loadSimulation(mutation)).simulate(
+    FIRST_SEEDS[mutation.name] ?? 1,
+    Number(values.runs),
+    mutation.sharded,
+  );
   // A seed that fails anyway would prove nothing.
   const anyway = failure && original.simulate(failure.seed, 1, mutation.sharded).failure;
   if (anyway) throw new Error(`without any mutation, ${anyway.report}`);

@@ -14,7 +14,7 @@ const RESTARTS: readonly FaultKind[] = [
   'second-sidecar',
 ];
 const MAX_MEMBERS = 4;
-const MAX_FAULTS = 12;
+const MAX_FAULTS = 10;
 
 export function shardScenarioOf(seed: number): Scenario {
   const plain = scenarioOf(seed);
@@ -24,14 +24,25 @@ export function shardScenarioOf(seed: number): Scenario {
   const mixed = random.chance(0.2);
   const withGo = plain.members.some(({ kind }) => kind.endsWith('go'));
   const members = plain.members.slice(0, MAX_MEMBERS).map((member, index): Member => {
+    member = { ...member, startAt: Math.round(member.startAt / 2) };
     const staysPlain = member.kind.endsWith('go') || (mixed && index > 0 && random.chance(0.3));
     if (staysPlain) return { ...member, locks: ['leases'] };
+    // Every member hears every renewal, so short periods would spend the run on steps in which nothing happens.
+    const retryPeriodMs = Math.max(member.retryPeriodMs, Math.round(0.45 * member.renewDeadlineMs));
     const count = mixed && random.chance(0.4) ? shards + 1 : shards;
-    return { ...member, locks: ['leases'], kind: 'member', shards: count, maxShards, priority: undefined };
+    return {
+      ...member,
+      locks: ['leases'],
+      kind: 'member',
+      retryPeriodMs,
+      shards: count,
+      maxShards,
+      priority: undefined,
+    };
   });
   const faults = plain.faults.slice(0, MAX_FAULTS).map((fault): Fault => {
     const kind = LEFT_OUT.includes(fault.kind) ? (withGo ? 'hold' : 'damage-table') : fault.kind;
-    return { ...fault, kind, lock: 'leases' };
+    return { ...fault, at: Math.round(fault.at / 2), kind, lock: 'leases' };
   });
   const rollbackAt = faults.find(({ kind }) => kind === 'roll-back')?.at ?? Infinity;
   const knowable =

@@ -29,17 +29,33 @@ export function isFrozen({ lock }: State): boolean {
   return lock !== null && (storedView(lock)?.frozen ?? null) !== null;
 }
 
+function durationMsOf(me: ShardCandidate, { entry }: Member): number {
+  return Math.max(entry.durationSeconds * 1000, me.leaseDurationMs);
+}
+
 /** When another member's entry may be removed: it has not changed for its duration (rule 4), or its pod has stopped (rule 15). */
-export function goneAt(me: ShardCandidate, state: State, { seat, entry }: Member): MonoMs {
+export function goneAt(me: ShardCandidate, state: State, member: Member): MonoMs {
+  const { seat, entry } = member;
   const stopped = state.watchedPods.some((pod) => pod.stopped && pod.ref.uid === entry.pod?.uid);
   if (stopped && entry.freeOnceStopped) return -Infinity;
-  return (state.heardAt[seat] ?? Infinity) + Math.max(entry.durationSeconds * 1000, me.leaseDurationMs);
+  return (state.heardAt[seat] ?? Infinity) + durationMsOf(me, member);
 }
 
 /** Rule 19: a member's renewals are its acknowledgement. One that has missed two is given nothing. */
 export function isSilent({ me, now, state }: Turn, { seat, entry }: Member): boolean {
   const patienceMs = 2 * entry.retryPeriodMs + me.retryPeriodMs + SILENCE_MARGIN_MS;
   return entry.id !== me.id && now.mono > (state.heardAt[seat] ?? Infinity) + patienceMs;
+}
+
+/** After an outage every entry looks old, and the first member back would take all the shards. This only ever delays. */
+export function awaitTheOthers(turn: Turn): void {
+  const { me, now, state } = turn;
+  const heardAt = { ...state.heardAt };
+  for (const member of tableIn(state)?.members ?? []) {
+    const backBy = now.mono + 2 * member.entry.retryPeriodMs + SILENCE_MARGIN_MS;
+    heardAt[member.seat] = Math.max(heardAt[member.seat] ?? now.mono, backBy - durationMsOf(me, member));
+  }
+  state.heardAt = heardAt;
 }
 
 export type Stance = Pick<Entry, 'takes' | 'unfit' | 'leaving' | 'maxShards'>;

@@ -16,7 +16,7 @@ import type { ReadOutcome, Snapshot, Stored, WriteOutcome } from '../../locks/lo
 import { type Table, tableOf } from '../table.ts';
 import { endSpells, openGates } from './gates.ts';
 import { intentFor } from './intent.ts';
-import { ownMember, tableIn } from './members.ts';
+import { awaitTheOthers, ownMember, tableIn } from './members.ts';
 import { lookForPredecessor, observe } from './observe.ts';
 import type { Pending, Turn } from './types.ts';
 
@@ -30,6 +30,7 @@ function onRead(turn: Turn, lock: FollowedLock, read: Pending, snapshot: Snapsho
   if (!overtaken) noticeRollback(turn, lock, snapshot);
   if (!overtaken || isNewer(lock, snapshot)) learn(turn, lock, snapshot);
   if (read.view === null) lookForPredecessor(turn);
+  if (lock.reads.failure !== null && turn.state.spells.size === 0) awaitTheOthers(turn);
   countRead(turn, lock, read.sentAt);
 }
 
