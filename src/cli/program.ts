@@ -136,7 +136,9 @@ function createProgram(env: NodeJS.ProcessEnv, asPlugin: boolean, onExit: (code:
   addRun(program, add);
   addLockCommands(add);
   addCalls(add);
-  add('demo', 'show a handover and a crash, with no cluster', async () => (await import('./demo.ts')).demo());
+  add('demo', 'show a handover, a crash and shards, with no cluster', async () =>
+    (await import('./demo.ts')).demo(),
+  );
   return program
     .description('Kubernetes leader-election sidecar. With no command it runs: see `leasehold run --help`.')
     .addHelpText(
