@@ -48,6 +48,11 @@ export class AppRoute implements Route {
     return (status.validForMs ?? 0) > this.#marginMs ? status : null;
   }
 
+  lasts(token: string | null): boolean {
+    const status = this.#election.status();
+    return status.isLeader && status.token === token;
+  }
+
   dial(): Promise<Socket> {
     return dial(this.#app, 'app-down', this.#appMayStop ? () => sleep(ACCEPT_MS) : undefined);
   }

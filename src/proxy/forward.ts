@@ -4,7 +4,7 @@ import { type Duplex, Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { codeOf, messageOf } from '../errors.ts';
 import { type Exchange, sendProblem } from './exchange.ts';
-import { REFUSED_HEADER, responseHeaders, TOKEN_HEADER } from './headers.ts';
+import { FAILED_HEADER, REFUSED_HEADER, responseHeaders, TOKEN_HEADER } from './headers.ts';
 import { type Attempt, type Passage, REFUSALS, Refused, refusalOf, type Route } from './route.ts';
 import { splice } from './splice.ts';
 
@@ -16,7 +16,8 @@ class Forwarding implements Dispatcher.DispatchHandler {
   /** Null until the request is on its way, and so until an app may have seen it. */
   #passage: Passage | null = null;
   #over = (): void => {};
-  #refused = false;
+  #finished = false;
+  #onceAnswered: Attempt = 'served';
   /** Tells the body whether to go on past its first bytes. */
   #decide = (_accepted: boolean): void => {};
 
@@ -65,38 +66,37 @@ class Forwarding implements Dispatcher.DispatchHandler {
     controller: Dispatcher.DispatchController,
     status: number,
     headers: IncomingHttpHeaders,
-    statusMessage?: string,
   ): void {
     const { request, response, isWhole } = this.#exchange;
     const refusal =
       this.#route.to === 'peer' ? REFUSALS.find((each) => each === headers[REFUSED_HEADER]) : undefined;
-    if (refusal !== undefined) {
-      this.#refused = true;
-      return this.#finish(refusal);
-    }
+    if (refusal !== undefined) return this.#finish(refusal);
+    if (this.#route.to === 'peer' && FAILED_HEADER in headers) this.#onceAnswered = 'failed';
     this.#decide(true);
     if (status < 200 || this.#passage === null) return;
     const isStream = /^text\/event-stream\b/i.test(String(headers['content-type']));
-    if (isStream && this.#route.to === 'app' && this.#route.admit()?.token !== this.#token)
-      return this.#passage.cut();
+    if (isStream && !this.#route.lasts(this.#token)) return this.#passage.cut();
     this.#passage.stage = isStream ? 'stream' : 'answering';
     // The app may not read the rest of the body, and then the connection is of no further use.
     if (!isWhole && !request.complete) response.shouldKeepAlive = false;
-    response.writeHead(status, statusMessage, responseHeaders(headers));
-    if (headers['content-length'] === undefined) response.flushHeaders();
+    response.writeHead(status, responseHeaders(headers));
+    // It has no body, but may state the length of the cached one, which undici takes for a broken answer.
+    if (status === 304) return this.onResponseEnd(controller, {});
+    // The body may be long in coming. flushHeaders() would garble bytes that are not ASCII.
+    if (headers['content-length'] === undefined) response.write('', 'latin1');
     response.on('drain', () => controller.resume());
   }
 
   onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {
-    if (!this.#refused && !this.#exchange.response.write(chunk)) controller.pause();
+    if (!this.#finished && !this.#exchange.response.write(chunk)) controller.pause();
   }
 
   onResponseEnd(_controller: Dispatcher.DispatchController, trailers: IncomingHttpHeaders): void {
-    if (this.#refused) return;
+    if (this.#finished) return;
     const { response } = this.#exchange;
     response.addTrailers(responseHeaders(trailers));
     response.end();
-    this.#finish('served');
+    this.#finish(this.#onceAnswered);
   }
 
   onRequestUpgrade(
@@ -112,30 +112,31 @@ class Forwarding implements Dispatcher.DispatchHandler {
       upgrade: headers.upgrade,
     });
     response.flushHeaders();
-    if (upgrade !== null) splice(upgrade, socket, this.#route);
+    if (upgrade !== null) splice(upgrade, socket, this.#route, this.#token);
     this.#finish('served');
   }
 
   onResponseError(_controller: unknown, error: Error): void {
-    const { response } = this.#exchange;
-    if (this.#refused) return;
+    if (this.#finished) return;
     if (codeOf(error) === 'UND_ERR_INVALID_ARG' || codeOf(error) === 'UND_ERR_NOT_SUPPORTED') {
-      sendProblem(response, 400, `this request cannot be passed on: ${error.message}`);
+      this.#fail(400, `this request cannot be passed on: ${error.message}`);
     } else if (this.#passage === null) {
-      return this.#finish(refusalOf(error));
+      this.#finish(refusalOf(error));
     } else if (codeOf(error) === 'UND_ERR_HEADERS_TIMEOUT') {
-      sendProblem(response, 502, "the leader's app has the request, and has not answered in time");
+      this.#fail(502, "the leader's app has the request, and has not answered in time");
     } else {
-      sendProblem(
-        response,
-        502,
-        `the leader's app may have seen the request, and gave no answer (${messageOf(error)})`,
-      );
+      this.#fail(502, `the leader's app may have seen the request, and gave no answer (${messageOf(error)})`);
     }
+  }
+
+  #fail(status: number, message: string): void {
+    const { response, fromClient } = this.#exchange;
+    sendProblem(response, status, message, fromClient ? {} : { [FAILED_HEADER]: 'true' });
     this.#finish('failed');
   }
 
   #finish(attempt: Attempt): void {
+    this.#finished = true;
     this.#decide(false);
     this.#over();
     this.#done(attempt);

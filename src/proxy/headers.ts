@@ -5,6 +5,8 @@ import { isIPv6 } from 'node:net';
 export const TOKEN_HEADER = 'Leasehold-Token';
 /** On the holder's answer to another sidecar: no app has seen the request, and why. */
 export const REFUSED_HEADER = 'leasehold-refused';
+/** On the holder's answer to another sidecar: this is no answer of the app's. */
+export const FAILED_HEADER = 'leasehold-failed';
 
 const HOP_BY_HOP = new Set([
   'connection',
@@ -13,6 +15,8 @@ const HOP_BY_HOP = new Set([
   'proxy-authorization',
   'proxy-connection',
   'te',
+  // Whether trailers can follow depends on how each hop frames the body.
+  'trailer',
   'transfer-encoding',
   'upgrade',
   // Our server has answered this one already.
@@ -20,6 +24,7 @@ const HOP_BY_HOP = new Set([
 ]);
 /** With an underscore too, since CGI and its heirs make no difference between the two. */
 const OURS = /^leasehold[-_]/;
+const LENGTH = 'content-length';
 const EXTENDED = new Set(['via', 'forwarded', 'x-forwarded-for']);
 
 function endToEnd(connection: string | string[] | undefined): (name: string) => boolean {
@@ -30,8 +35,7 @@ function endToEnd(connection: string | string[] | undefined): (name: string) => 
           .toLowerCase()
           .split(/\s*,\s*/);
   // A body's length is no option of the connection, whatever the client says.
-  return (name) =>
-    !HOP_BY_HOP.has(name) && !OURS.test(name) && (name === 'content-length' || !named.includes(name));
+  return (name) => !HOP_BY_HOP.has(name) && !OURS.test(name) && (name === LENGTH || !named.includes(name));
 }
 
 function quoted(text: string): string {
@@ -71,6 +75,8 @@ export function requestHeaders(request: IncomingMessage, fromClient: boolean): s
 export function responseHeaders(received: IncomingHttpHeaders): IncomingHttpHeaders {
   const passes = endToEnd(received.connection);
   const headers: IncomingHttpHeaders = {};
-  for (const name in received) if (passes(name)) headers[name] = received[name];
+  for (const name in received) if (passes(name) && name !== LENGTH) headers[name] = received[name];
+  // Last, since Node garbles a file name that is not ASCII in a Content-Disposition that follows it.
+  if (LENGTH in received) headers[LENGTH] = received[LENGTH];
   return headers;
 }

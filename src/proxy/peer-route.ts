@@ -27,6 +27,11 @@ export class PeerRoute implements Route {
     return this.#closed ? null : { token: null };
   }
 
+  /** The holder's sidecar ends it, or the router once that holder is lost. */
+  lasts(): boolean {
+    return true;
+  }
+
   dial(): Promise<Socket> {
     const colon = this.#address.lastIndexOf(':');
     const host = this.#address.slice(0, colon).replace(/^\[|\]$/g, '');

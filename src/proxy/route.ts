@@ -79,6 +79,8 @@ export interface Route {
   readonly passages: Passages;
   /** Asked at the moment of passing something on. Null is a no. Only the app's route has a token. */
   admit(): { readonly token: string | null } | null;
+  /** Whether a stream that was admitted with this token may go on. */
+  lasts(token: string | null): boolean;
   /** A connection that leads to the app. Rejects with `Refused`. */
   dial(): Promise<Socket>;
   dispatcher(): Dispatcher;

@@ -2,17 +2,16 @@ import type { Duplex } from 'node:stream';
 import type { Route } from './route.ts';
 
 /** Joins two connections until either ends, or the spell does. */
-export function splice(client: Duplex, upstream: Duplex, route: Route): void {
+export function splice(client: Duplex, upstream: Duplex, route: Route, token: string | null): void {
   const cut = (): void => {
     client.destroy();
     upstream.destroy();
   };
-  const token = route.admit()?.token;
-  if (token === undefined || client.destroyed) return cut();
+  if (!route.lasts(token) || client.destroyed) return cut();
   const over = route.passages.add({ stage: 'stream', cut });
   client.on('data', (chunk: Buffer) => {
     // A sidecar that was frozen can find data waiting before any timer has told it that its spell is over.
-    if (route.to === 'app' && route.admit()?.token !== token) cut();
+    if (!route.lasts(token)) cut();
     else if (!upstream.write(chunk)) client.pause();
   });
   upstream.on('drain', () => client.resume());

@@ -9,12 +9,13 @@ import { splice } from './splice.ts';
 async function join(client: Socket, route: Route, onAccepted?: () => void): Promise<Attempt> {
   try {
     const upstream = await route.dial();
-    if (route.admit() === null) {
+    const admitted = route.admit();
+    if (admitted === null) {
       upstream.destroy();
       return 'no-leader';
     }
     onAccepted?.();
-    splice(client, upstream, route);
+    splice(client, upstream, route, admitted.token);
     return 'served';
   } catch (error) {
     return refusalOf(error);

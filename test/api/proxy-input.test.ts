@@ -1,0 +1,192 @@
+// What the proxy makes of headers, of too much, and of its flags.
+import { createServer } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { describe, expect, vi } from 'vitest';
+import { limits } from '../../src/limits.ts';
+import { test } from '../harness/fixtures.ts';
+import { cli, freePort, LOOPBACK_LISTENERS, request, toArgs, until, type Flags } from '../harness/index.ts';
+import { proxyFlags, startPair, startPod, type Pod } from './proxied.ts';
+import { openSockets, rawGet } from './raw-sockets.ts';
+
+function expectAnswer(pod: Pod, sent: string, expected: RegExp) {
+  const client = pod.connect();
+  client.write(sent);
+  return vi.waitFor(() => expect(client.received, sent).toMatch(expected), { timeout: 20_000, interval: 5 });
+}
+
+describe.concurrent('headers', () => {
+  test("the app gets the token and the client's address, and nothing hop-by-hop", async ({ scope }) => {
+    const handle = (_, response) =>
+      response
+        .writeHead(201, { connection: 'x-hop', 'x-hop': '1', 'set-cookie': ['a=1', 'b=2'] })
+        .end('made');
+    const { a, b, token } = await startPair(scope, { handle });
+    const headers = {
+      host: 'shop.example',
+      'Leasehold-Token': '1',
+      Leasehold_Token: '2',
+      connection: 'close, X-Hop, Leasehold-Token',
+      'x-hop': '1',
+      'keep-alive': 'timeout=5',
+      te: 'gzip',
+      'proxy-authorization': 'Basic abc',
+      authorization: 'Bearer abc',
+      via: '1.1 edge',
+      'x-forwarded-for': '192.0.2.1',
+      'x-forwarded-proto': 'https',
+    };
+    for (const { url } of [a, b]) {
+      const reply = await request(url, { path: '/a/../b%2F?c=d', headers });
+      expect(reply).toMatchObject({ status: 201, text: 'made', headers: { 'set-cookie': ['a=1', 'b=2'] } });
+      expect(reply.headers).not.toHaveProperty('x-hop');
+      expect(a.seen.at(-1)!.url).toBe('/a/../b%2F?c=d');
+      expect(a.seen.at(-1)!.headers).toEqual({
+        host: 'shop.example',
+        connection: 'keep-alive',
+        'leasehold-token': token,
+        authorization: 'Bearer abc',
+        via: '1.1 edge, 1.1 leasehold',
+        forwarded: 'for=127.0.0.1;host="shop.example";proto=http',
+        'x-forwarded-for': '192.0.2.1, 127.0.0.1',
+        'x-forwarded-host': 'shop.example',
+        'x-forwarded-proto': 'https',
+      });
+    }
+    expect(b.seen).toEqual([]);
+  });
+
+  test('each way to write an answer works, and bytes that are not ASCII stay as they are', async ({
+    scope,
+  }) => {
+    const cases: [string, RegExp][] = [
+      ['HTTP/1.0 200 OK\r\n\r\nuntil the end', /until the end/],
+      ['HTTP/1.1 200 Très bien €\r\ncontent-length: 2\r\n\r\nok', /^HTTP\/1.1 200 .*ok$/s],
+      [
+        'HTTP/1.1 200 OK\r\ncontent-length: 2\r\ncontent-disposition: inline; filename="é€"\r\n\r\nok',
+        /"é€".*ok$/s,
+      ],
+      ['HTTP/1.1 200 OK\r\nx-name: é€\r\n\r\nok', /x-name: é€.*ok/s],
+      ['HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok', /200 OK.*ok$/s],
+      [
+        'HTTP/1.1 200 OK\r\ntrailer: sum\r\ntransfer-encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nsum: 7\r\n\r\n',
+        /ok.*sum: 7/s,
+      ],
+      ['HTTP/1.1 200 OK\r\ntrailer: sum\r\ncontent-length: 2\r\n\r\nok', /200 OK.*ok$/s],
+      ['+PONG\r\n', /^HTTP\/1.1 502 /],
+    ];
+    const { a, b } = await startPair(scope, { appIsDown: true });
+    let [heard, next] = ['', ''];
+    const app = createServer((socket) =>
+      socket
+        .on('error', () => {})
+        .once('data', (bytes) => {
+          heard = String(bytes);
+          socket.end(next.replace(/(?<= 200 .*\r\n)/, 'connection: close\r\n'));
+        }),
+    );
+    await a.startApp(app);
+    for (const pod of [a, b]) {
+      for (const [answer, expected] of cases) {
+        next = answer;
+        await expectAnswer(pod, rawGet('/', 'x-name: é€'), expected);
+        expect(heard).toContain('x-name: é€');
+      }
+    }
+  });
+
+  test('each way to write a request works', async ({ scope }) => {
+    const handle = async (request, response) => {
+      const answer = `<${request.method} ${request.url} ${await text(request)}>`;
+      if (request.url === '/cached') response.writeHead(304, { 'content-length': 9 }).end();
+      else response.setHeader('content-length', answer.length).end(answer);
+    };
+    const { a, b } = await startPair(scope, { handle });
+    const post = (body: string, ...headers: string[]) =>
+      rawGet('/', ...headers).replace('GET', 'POST') + body;
+    const cases: [string, RegExp][] = [
+      ['GET /old HTTP/1.0\r\n\r\n', /<GET \/old >$/],
+      [rawGet('/1') + rawGet('/2'), /<GET \/1 >.*<GET \/2 >$/s],
+      [rawGet('/').replace('GET', 'HEAD') + rawGet('/2'), /content-length: 9\r\n.*<GET \/2 >$/s],
+      [rawGet('/cached') + rawGet('/2'), /^HTTP\/1.1 304 .*<GET \/2 >$/s],
+      [rawGet('http://localhost/whole'), /<GET \S*\/whole >$/],
+      [post('0\r\n\r\n', 'transfer-encoding: chunked'), /<POST \/ >$/],
+      [post('2\r\nhi\r\n0\r\n\r\n', 'transfer-encoding: chunked'), /<POST \/ hi>$/],
+      [post('hi', 'content-length: 2', 'expect: 100-continue'), /^HTTP\/1.1 100 .*<POST \/ hi>$/s],
+      [post('hi', 'content-length: 2', 'connection: Upgrade', 'upgrade: h2c'), /<POST \/ hi>$/],
+      [rawGet('/declined', 'connection: Upgrade', 'upgrade: websocket'), /<GET \/declined >$/],
+      [rawGet('*').replace('GET', 'OPTIONS'), /^HTTP\/1.1 400 .*cannot be passed on/s],
+      ['hello\r\n\r\n', /^HTTP\/1.1 400 /],
+    ];
+    for (const pod of [a, b]) {
+      for (const [sent, expected] of cases) await expectAnswer(pod, sent, expected);
+    }
+  });
+});
+
+describe.concurrent('past a limit, a quick 503:', () => {
+  test('the size of a head', async ({ scope }) => {
+    const { a, b } = await startPair(scope);
+    const send = (url: string, bytes: number) => request(url, { headers: { cookie: 'c'.repeat(bytes) } });
+    for (const { url } of [a, b]) {
+      expect((await send(url, limits.proxyHeadBytes - 100)).text).toBe('a');
+      const { status, text } = await send(url, limits.proxyHeadBytes);
+      expect([status, text]).toEqual([503, expect.stringContaining(`${limits.proxyHeadBytes} bytes`)]);
+    }
+  });
+
+  test('waiting requests', async ({ scope }) => {
+    const pod = await startPod(scope, 'a', { flags: { 'new-lock-wait': '1h', 'proxy-wait': '1h' } });
+    const sockets = await openSockets(scope, pod.address, limits.proxyWaiting, rawGet('/'));
+    await pod.untilWaiting(limits.proxyWaiting);
+    const { status, headers, json } = await request(pod.url);
+    expect([status, headers['retry-after']]).toEqual([503, '1']);
+    expect(json.message).toContain(`limit of ${limits.proxyWaiting} requests`);
+    expect(await pod.count('over-limit')).toBe(1);
+    for (const socket of sockets) socket.destroy();
+    await pod.untilWaiting(0);
+  });
+
+  test('connections', async ({ scope }) => {
+    const pod = await startPod(scope, 'a');
+    await pod.sidecar.untilLeader();
+    const first = pod.connect();
+    const sockets = await openSockets(scope, pod.address, limits.proxyConnections - 1, 'GET');
+    const { status, json } = await request(pod.url);
+    expect([status, json.message]).toEqual([503, expect.stringContaining(`${limits.proxyConnections} conn`)]);
+    first.write(rawGet('/'));
+    await until(() => first.received.startsWith('HTTP/1.1 200'), 'an earlier client to be served');
+    for (const socket of sockets) socket.destroy();
+    await until(async () => (await request(pod.url)).status === 200, 'room for a new client');
+  });
+});
+
+describe.concurrent('flags', () => {
+  const none = { 'proxy-listen': undefined, 'proxy-to': undefined, 'proxy-peer': undefined };
+
+  test.for<[Flags, string]>([
+    [{ listen: '127.0.0.1:8080' }, 'own --listen'],
+    [{ 'metrics-listen': ':8080' }, 'own --metrics-listen'],
+    [{ 'proxy-listen': '127.0.0.1:8080', 'proxy-to': 'tcp://localhost:8080' }, 'own --proxy-listen'],
+    [{ 'proxy-peer': '[::1]:8080', 'proxy-to': 'http://[::1]:8080' }, 'own --proxy-peer'],
+    [{ shards: 4 }, '--shards'],
+    [{ 'proxy-peer': undefined }, 'set POD_IP'],
+    [{ 'proxy-peer': ':4042' }, 'set POD_IP'],
+    [{ 'proxy-peer': 'unix:/run/peer.sock' }, 'cannot be reached from other pods'],
+    [{ 'proxy-to': undefined }, 'needs --proxy-to'],
+    [{ ...none, 'proxy-wait': '1s' }, 'needs --proxy-listen'],
+    [{ 'proxy-to': 'https://localhost:8443' }, 'http://HOST:PORT or tcp://HOST:PORT'],
+    [{ 'proxy-to': 'http://localhost:8080/api' }, 'with no path'],
+    [{ 'proxy-to': 'tcp://localhost' }, 'tcp://HOST:PORT'],
+    [{ 'proxy-wait': '25h' }, '--proxy-wait'],
+  ])('refuses $0: $1', async ([flags, message]) => {
+    const { code, stderr } = await cli(toArgs({ ...LOOPBACK_LISTENERS, ...proxyFlags(8080), ...flags }));
+    expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);
+  });
+
+  test('an IPv6 --proxy-peer needs no brackets', async ({ scope }) => {
+    const port = await freePort('::1');
+    const { a, b } = await startPair(scope, {}, { flags: { 'proxy-peer': `::1:${port}` } });
+    expect(a.peerAddress).toBe(`[::1]:${port}`);
+    expect((await request(b.url)).text).toBe('a');
+  });
+});
