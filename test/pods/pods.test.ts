@@ -8,3 +8,4 @@ import './suites/stops.ts';
 import './suites/sidecar-faults.ts';
 import './suites/fitness.ts';
 import './suites/steering.ts';
+import './suites/proxy.ts';
