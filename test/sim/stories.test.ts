@@ -39,6 +39,8 @@ const pair = [member('A', 0), member('B', 100)];
 const both: Partial<Member> = { locks: ['configmaps', 'leases'] };
 const pod = { reach: 'loopback', hostNetwork: false, releaseDelayed: false, broken: false } as const;
 const pods = pair.map((each) => ({ ...each, pod }));
+const sharded: Partial<Member> = { kind: 'member', shards: 4, maxShards: Infinity };
+const sharers = pair.map((each) => ({ ...each, ...sharded }));
 
 const stories: Record<string, Omit<Scenario, 'released'>> = {
   'handover-with-a-hold': {
@@ -62,6 +64,11 @@ const stories: Record<string, Omit<Scenario, 'released'>> = {
   'a-sidecar-is-restarted': { members: pods, faults: [fault(2500, 'restart-sidecar', 'A', 1600)] },
   // A transfer's `forMs` picks its target among the members.
   'a-transfer': { members: [...pods, member('C', 200, { pod })], faults: [fault(2500, 'transfer', 'A', 2)] },
+  'shards-a-join-and-a-crash': { members: sharers, faults: [fault(6500, 'crash', 'A', 9000)] },
+  'shards-deleted-under-a-cut-off-member': {
+    members: sharers,
+    faults: [fault(6500, 'cut', 'A', 9000), fault(6600, 'delete', '')],
+  },
 };
 
 test.each(Object.entries(stories))('%s', async (name, story) => {
