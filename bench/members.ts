@@ -7,7 +7,7 @@ export const SHARD_COUNTS = [12, MOST_SHARDS];
 /** One sharded election among real processes. */
 export class Members {
   readonly #servers: Server[] = [];
-  #tokens = '';
+  #spells: string[] = [];
 
   /** Resolves once the shards are spread. */
   static async start(stage: Stage, shards: number, count: number): Promise<Members> {
@@ -15,7 +15,7 @@ export class Members {
     await inParallel(count, () => members.add());
     const spread = async () => {
       const held = await members.#held();
-      members.#tokens = JSON.stringify(held);
+      members.#spells = held.map(String);
       return members.isEven(held.map(({ length }) => length));
     };
     await until(spread, 'the shards to be spread', { everyMs: 500, timeoutMs: 6 * LEASE_MS });
@@ -44,10 +44,15 @@ export class Members {
     return total === this.shards && Math.max(...shares) - Math.min(...shares) <= 1;
   }
 
-  /** Throws unless every spell that was open after the start still is. */
+  /** Those whose spells are no longer the ones that they had after the start. */
+  async disturbed(): Promise<Server[]> {
+    const held = await this.#held();
+    return this.servers.filter((_, index) => String(held[index]) !== this.#spells[index]);
+  }
+
   async assertSteady(): Promise<void> {
-    if (JSON.stringify(await this.#held()) !== this.#tokens)
-      throw new Error(`A spell ended in ${this.election}`);
+    const [first] = await this.disturbed();
+    if (first) throw new Error(`The shards changed\n${first.proc.report()}`);
   }
 
   stop(): Promise<unknown> {

@@ -33,9 +33,9 @@ export async function shardLoad(stage: Stage): Promise<Report> {
     const cells = await load(stage, (name) => name === members.election);
     const millicores = median(meters.map((read) => read()));
     const resident = median(members.servers.map(({ proc }) => memoryOf(proc).residentMiB));
-    await members.assertSteady();
+    const { length: disturbed } = await members.disturbed();
     await members.stop();
-    rows.push(['leasehold', whole(shards), ...cells, figure(millicores), figure(resident)]);
+    rows.push(['leasehold', whole(shards), ...cells, figure(millicores), figure(resident), disturbed]);
   }
   // At the larger count the peer would send ten thousand requests a second.
   const [shards] = SHARD_COUNTS;
@@ -44,6 +44,7 @@ export async function shardLoad(stage: Stage): Promise<Report> {
     'client-go, a Lease a shard',
     whole(shards),
     ...(await load(stage, (name) => name.startsWith('crowd'))),
+    '',
     '',
     '',
   ]);
@@ -58,6 +59,7 @@ export async function shardLoad(stage: Stage): Promise<Report> {
     'API server, millicores',
     'a member, millicores',
     'a member, MiB',
+    'members disturbed',
   ];
   return { tables: [table(head, rows)] };
 }
