@@ -30,7 +30,8 @@ function onRead(turn: Turn, lock: FollowedLock, read: Pending, snapshot: Snapsho
   if (!overtaken) noticeRollback(turn, lock, snapshot);
   if (!overtaken || isNewer(lock, snapshot)) learn(turn, lock, snapshot);
   if (read.view === null) lookForPredecessor(turn);
-  if (lock.reads.failure !== null && turn.state.spells.size === 0) awaitTheOthers(turn);
+  if ((lock.reads.failure ?? lock.writes.failure) !== null && turn.state.spells.size === 0)
+    awaitTheOthers(turn);
   countRead(turn, lock, read.sentAt);
 }
 
