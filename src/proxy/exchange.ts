@@ -4,6 +4,9 @@ import type { Duplex } from 'node:stream';
 import { JSON_TYPE } from '../http/respond.ts';
 import { requestHeaders } from './headers.ts';
 
+/** Until then no app has the request, so no app's time-out can end it. */
+const FIRST_BYTES_TIMEOUT_MS = 30_000;
+
 export interface Exchange {
   readonly request: IncomingMessage;
   readonly response: ServerResponse;
@@ -23,9 +26,11 @@ export function hasBody({ headers }: IncomingMessage): boolean {
 /** Null for a body that turns out to be empty, or a client that has gone. */
 function firstBytes(request: IncomingMessage): Promise<Buffer | null> {
   return new Promise((resolve) => {
+    const timer = setTimeout(() => request.destroy(), FIRST_BYTES_TIMEOUT_MS);
     const read = (): void => {
       const bytes: unknown = request.read();
       if (bytes === null && !request.complete && !request.destroyed) return;
+      clearTimeout(timer);
       request.off('readable', read).off('close', read);
       resolve(Buffer.isBuffer(bytes) ? bytes : null);
     };

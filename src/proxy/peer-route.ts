@@ -5,7 +5,8 @@ import { dial, openPool } from './connections.ts';
 import { greet } from './greeting.ts';
 import type { Passages, Route } from './route.ts';
 
-const IDLE_MS = 30_000;
+/** Short, since the holder's limit on connections is shared with the other followers. */
+const IDLE_MS = 5000;
 
 export class PeerRoute implements Route {
   readonly to = 'peer';
