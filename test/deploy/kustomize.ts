@@ -6,6 +6,7 @@ import { ROOT, tempDir, uniqueName, until } from '../harness/index.ts';
 
 export const DEPLOY = join(ROOT, 'deploy');
 export const POD_UID = '6f1d2c3b-0a4e-4b5f-8c7d-9e0f1a2b3c4d';
+const POD_IP = 'fd00::7';
 
 /** Writes YAML files beside a copy of deploy/, since kustomize takes no absolute path. Returns the folder. */
 export function workspace(folders: Record<string, Record<string, object>>): string {
@@ -36,10 +37,10 @@ export function podOf(objects: any[]) {
 
 /** The variables that a kubelet would give the container. */
 export function environment(container: any, metadata: { name: string; namespace: string; uid?: string }) {
-  const pod = { uid: POD_UID, ...metadata };
+  const pod = { uid: POD_UID, 'status.podIP': POD_IP, ...metadata };
   const entries = container.env.map(({ name, value, valueFrom }) => [
     name,
-    value ?? pod[valueFrom.fieldRef.fieldPath.replace('metadata.', '')],
+    value?.replace('$(POD_IP)', POD_IP) ?? pod[valueFrom.fieldRef.fieldPath.replace('metadata.', '')],
   ]);
   return Object.fromEntries(entries);
 }

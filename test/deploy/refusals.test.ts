@@ -131,12 +131,20 @@ describe('accepts', () => {
 });
 
 describe('agrees with the sidecar on', () => {
-  const unchecked = { chart: chartWithout('templates/checks.yaml', 'values.schema.json') };
+  const unchecked = {
+    chart: chartWithout('templates/checks.yaml', 'templates/proxy-checks.yaml', 'values.schema.json'),
+  };
   const socket = (bytes: number) => ({ sidecar: { listen: `unix:${'/run/leasehold/'.padEnd(bytes, 's')}` } });
   const options = { kubeconfig: sharedCluster().kubeconfig() };
   const start = ({ sidecar }) =>
     readConfig(new Settings(options, environment(sidecar, { name: 'orders-0', namespace: 'shop' })));
+  const proxy = (values = {}) => ({ proxy: { enabled: true, ...values } });
   const patient = { deployment: { terminationGracePeriodSeconds: 100_000 } };
+
+  test.for([4042, 5000])('the peer port %d in an IPv6 pod', async (peerPort) => {
+    const { bind } = start(await render(proxy({ peerPort }))).proxy!.peer;
+    expect(bind).toMatchObject({ host: 'fd00::7', port: peerPort });
+  });
 
   // Each pair lies on the two sides of one limit.
   test.for<[works: object, fails: object]>([
@@ -181,6 +189,18 @@ describe('agrees with the sidecar on', () => {
       { shards: 4, lock: 'configmapsleases' },
     ],
     [{ shards: 4 }, { shards: 4, ...BUILT_IN }],
+    [
+      { shards: 4, priority: 0 },
+      { shards: 4, priority: 1 },
+    ],
+    [{ shards: 4 }, { shards: 4, prefer: 'zone=a' }],
+    [{ shards: 4 }, { shards: 4, protectLeader: true }],
+    [proxy(), { ...proxy(), shards: 4 }],
+    [proxy({ wait: '24h' }), proxy({ wait: '25h' })],
+    [proxy({ to: 'tcp://localhost:65535' }), proxy({ to: 'tcp://localhost:65536' })],
+    [proxy({ to: 'http://localhost:4039' }), proxy({ to: 'http://localhost:4040' })],
+    [proxy({ to: 'http://localhost:4044' }), proxy({ to: 'http://localhost:4043' })],
+    [proxy({ to: 'http://localhost:80' }), proxy({ to: 'http://localhost:80/api' })],
   ])('%j, but not %j', async ([works, fails]) => {
     expect(start(await render(works)).subject.election).toBe('orders-leader');
     const forced = await render(fails, unchecked);

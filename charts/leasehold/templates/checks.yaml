@@ -84,6 +84,11 @@
 {{- if $values.leaderService.enabled }}
 {{- fail "With shards there is no one leader for leaderService to reach: turn one of them off." }}
 {{- end }}
+{{- range list "priority" "prefer" "protectLeader" }}
+{{- if get $values . }}
+{{- fail (printf "With shards there is no one leader for %s to act on: turn one of them off." .) }}
+{{- end }}
+{{- end }}
 {{- if and (include "leasehold.wraps" .) (ne (int $values.maxShards) 1) }}
 {{- fail "while-leader runs its command for one shard: with shards, set maxShards to 1." }}
 {{- end }}
