@@ -7,7 +7,7 @@ import { STATES } from '../../src/election/machine/summary.ts';
 import { limits } from '../../src/limits.ts';
 import { DOCUMENTS, ROUTES } from '../../src/http/schemas.ts';
 import { test } from '../harness/fixtures.ts';
-import { cli, memberRules, ROOT, shardsOf, until, type Sidecar } from '../harness/index.ts';
+import { cli, freePort, memberRules, ROOT, shardsOf, until, type Sidecar } from '../harness/index.ts';
 
 const page = readFileSync(join(ROOT, 'docs/reference.md'), 'utf8');
 
@@ -92,4 +92,19 @@ test('what a sidecar with shards adds', async ({ sandbox }) => {
   expect(DOCUMENTS.Shards).toMatchObject({ required: Object.keys(await shardsOf(sidecar)) });
   expect(await exportedBy(sidecar)).toEqual({ ...documented('Metrics'), ...documented('Metrics of shards') });
   expect(names('Files')).toEqual(['busybox', ...filesOf(sidecar)].toSorted());
+});
+
+test('what a sidecar with the proxy adds', async ({ sandbox }) => {
+  await sandbox.seedReleased();
+  const flags = {
+    'proxy-listen': '127.0.0.1:0',
+    'proxy-peer': '127.0.0.1:0',
+    'proxy-to': `tcp://127.0.0.1:${await freePort()}`,
+  };
+  const sidecar = await sandbox.sidecar('a', { flags });
+  await sidecar.untilLeader();
+  expect(await exportedBy(sidecar)).toEqual({
+    ...documented('Metrics'),
+    ...documented('Metrics of the proxy'),
+  });
 });
