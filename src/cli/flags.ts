@@ -63,6 +63,11 @@ export const FLAGS = {
   'proxy-to': { value: 'url', help: "this pod's app: http://HOST:PORT or tcp://HOST:PORT" },
   'proxy-peer': { value: 'address', help: 'where the other sidecars connect (default: POD_IP:4042)' },
   'proxy-wait': { value: 'duration', default: '30s', help: 'how long a request waits for a leader' },
+  'proxy-stop-delay': {
+    value: 'duration',
+    default: '0s',
+    help: "how long the app's preStop hook sleeps; requests wait around its end",
+  },
   'log-level': { value: 'level', default: 'info', help: LOG_LEVELS.join(', ') },
   'log-format': { value: 'format', default: 'json', help: 'json or text' },
 } as const satisfies Record<string, Flag>;

@@ -58,7 +58,7 @@ export function readProxy(
   const [listen, to] = [settings.optional('proxy-listen', listenAddress), settings.given('proxy-to')];
   if (listen === null) {
     settings.refuseAny(
-      ['proxy-to', 'proxy-peer', 'proxy-wait'],
+      ['proxy-to', 'proxy-peer', 'proxy-wait', 'proxy-stop-delay'],
       'needs --proxy-listen: give the address for clients too',
     );
     return null;
@@ -75,5 +75,6 @@ export function readProxy(
   for (const [flag, address] of Object.entries(listeners)) {
     if (reaches(app, address)) refuse(to, `is the sidecar's own --${flag}: give the app's port`);
   }
-  return { listen, app, peer, waitMs: durationMs(settings.get('proxy-wait')) };
+  const waitMs = durationMs(settings.get('proxy-wait'));
+  return { listen, app, peer, waitMs, stopDelayMs: durationMs(settings.get('proxy-stop-delay')) };
 }

@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Dispatcher } from 'undici';
 import { type Election, includes } from '../election/view.ts';
 import { dial, openPool } from './connections.ts';
-import { Passages, type Route } from './route.ts';
-import type { Endpoint } from './settings.ts';
+import { Passages, Refused, type Route } from './route.ts';
+import type { Endpoint, ProxySettings } from './settings.ts';
 
 /** An app that asks its gate on receiving a request should find it open still. */
 const GATE_MARGIN_MS = 25;
@@ -13,6 +13,14 @@ const GATE_MARGIN_MS = 25;
 const IDLE_MS = 1000;
 /** Long enough for an app that is just closing its port to reset a connection that it has not accepted. */
 const ACCEPT_MS = 5;
+/**
+ * An app that closes its port resets the requests that it has not read, and nobody can tell those from ones that it
+ * has. So it gets no new connection around its SIGTERM. One that still listens afterwards gets them again.
+ */
+const BEFORE_SIGTERM_MS = 250;
+const AFTER_SIGTERM_MS = 1000;
+/** How long the app gets to begin its answer, unless `--proxy-wait` is longer. */
+const ANSWER_TIMEOUT_MS = 60_000;
 
 export class AppRoute implements Route {
   readonly to = 'app';
@@ -21,9 +29,11 @@ export class AppRoute implements Route {
   readonly #app: Endpoint;
   readonly #marginMs: number;
   #pool: Dispatcher;
-  #appMayStop = false;
+  /** When the app is due to get SIGTERM. Null until the pod is leaving. */
+  #sigtermAt: number | null = null;
 
-  constructor(election: Election, app: Endpoint, answerTimeoutMs: number) {
+  constructor(election: Election, { app, waitMs, stopDelayMs }: ProxySettings) {
+    const answerTimeoutMs = Math.max(ANSWER_TIMEOUT_MS, waitMs);
     this.#election = election;
     this.#app = app;
     this.#marginMs = Math.min(GATE_MARGIN_MS, election.timings.renewDeadlineMs / 20);
@@ -36,8 +46,8 @@ export class AppRoute implements Route {
       // What the app has in full, it may still answer.
       if (includes(changes, 'ended')) this.passages.cut('sending');
       if (!includes(changes, 'leaving')) return;
+      this.#sigtermAt ??= performance.now() + stopDelayMs;
       // An app that stops closes its idle connections, and a request that crosses that could not be sent again.
-      this.#appMayStop = true;
       void this.#pool.close();
       this.#pool = openPool(() => this.dial(), { idleMs: 0, answerTimeoutMs });
     });
@@ -53,8 +63,11 @@ export class AppRoute implements Route {
     return status.isLeader && status.token === token;
   }
 
-  dial(): Promise<Socket> {
-    return dial(this.#app, 'app-down', this.#appMayStop ? () => sleep(ACCEPT_MS) : undefined);
+  async dial(): Promise<Socket> {
+    if (this.#sigtermAt === null) return dial(this.#app, 'app-down');
+    const sinceMs = performance.now() - this.#sigtermAt;
+    if (sinceMs > -BEFORE_SIGTERM_MS && sinceMs < AFTER_SIGTERM_MS) throw new Refused('app-down');
+    return dial(this.#app, 'app-down', () => sleep(ACCEPT_MS));
   }
 
   dispatcher(): Dispatcher {

@@ -17,9 +17,6 @@ import { Router } from './router.ts';
 import type { ProxySettings } from './settings.ts';
 import { serveTcpClient, serveTcpPeer } from './tcp.ts';
 
-/** How long the app gets to begin its answer, unless `--proxy-wait` is longer. */
-const ANSWER_TIMEOUT_MS = 60_000;
-
 export interface Proxy {
   readonly addresses: { readonly proxyListen: readonly string[]; readonly proxyPeer: readonly string[] };
   /** Call it once the election has been told to stop. That goes on until the clients have gone. */
@@ -96,7 +93,7 @@ export async function startProxy(
   election: Election,
   metrics: Metrics,
 ): Promise<Proxy> {
-  const app = new AppRoute(election, settings.app, Math.max(ANSWER_TIMEOUT_MS, settings.waitMs));
+  const app = new AppRoute(election, settings);
   const router = new Router(election, settings, app);
   const clients = new Clients(election);
   const help = "Requests and TCP connections of this sidecar's own clients, by what became of them.";

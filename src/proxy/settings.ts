@@ -12,4 +12,6 @@ export interface ProxySettings {
   /** Where the other sidecars connect. `host` is what they are told, if `bind` is every address. */
   readonly peer: { readonly bind: Address; readonly host: string | null };
   readonly waitMs: number;
+  /** From the pod's deletion to the app's SIGTERM. */
+  readonly stopDelayMs: number;
 }

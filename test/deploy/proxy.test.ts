@@ -27,6 +27,7 @@ test("a Service over all pods leads to the sidecar, and that to the app's first 
   expect(sidecar.ports).toContainEqual({ name: 'proxy', containerPort: 4043 });
   expect(proxySettings(env)).toEqual([
     ['LEASEHOLD_PROXY_LISTEN', ':4043'],
+    ['LEASEHOLD_PROXY_STOP_DELAY', '1s'],
     ['LEASEHOLD_PROXY_TO', 'http://127.0.0.1:9000'],
   ]);
   expect(sidecar.env).toContainEqual({
@@ -42,6 +43,7 @@ test('every setting reaches the sidecar or the Service', async () => {
   expect(proxySettings(env)).toEqual([
     ['LEASEHOLD_PROXY_LISTEN', ':5000'],
     ['LEASEHOLD_PROXY_PEER', '$(POD_IP):5001'],
+    ['LEASEHOLD_PROXY_STOP_DELAY', '1s'],
     ['LEASEHOLD_PROXY_TO', 'tcp://127.0.0.1:8080'],
     ['LEASEHOLD_PROXY_WAIT', '5s'],
   ]);

@@ -128,7 +128,7 @@ proxy.peerPort: {{ int .Values.proxy.peerPort }}
 {{- $_ := set $settings "PROXY_LISTEN" (printf ":%d" (int $values.proxy.port)) -}}
 {{- $_ := set $settings "PROXY_TO" (include "leasehold.proxy.to" .) -}}
 {{- $_ := set $settings "PROXY_WAIT" $values.proxy.wait -}}
-{{- /* The sidecar's own default is right for IPv6 too, whose brackets a chart cannot know to add. */ -}}
+{{- $_ := set $settings "PROXY_STOP_DELAY" (printf "%ds" (int $values.proxy.stopDelaySeconds)) -}}
 {{- if ne (int $values.proxy.peerPort) 4042 -}}
 {{- $_ := set $settings "PROXY_PEER" (printf "$(POD_IP):%d" (int $values.proxy.peerPort)) -}}
 {{- end -}}
