@@ -174,6 +174,7 @@ describe.concurrent('flags', () => {
     [{ 'proxy-peer': 'unix:/run/peer.sock' }, 'cannot be reached from other pods'],
     [{ 'proxy-to': undefined }, 'needs --proxy-to'],
     [{ ...none, 'proxy-wait': '1s' }, 'needs --proxy-listen'],
+    [{ ...none, 'proxy-stop-delay': '1s' }, 'needs --proxy-listen'],
     [{ 'proxy-to': 'https://localhost:8443' }, 'http://HOST:PORT or tcp://HOST:PORT'],
     [{ 'proxy-to': 'http://localhost:8080/api' }, 'with no path'],
     [{ 'proxy-to': 'tcp://localhost' }, 'tcp://HOST:PORT'],

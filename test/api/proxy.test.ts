@@ -1,13 +1,18 @@
 // Rule 27: where a request goes when the lead moves, or something dies.
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { Agent, request as httpRequest, type ServerResponse } from 'node:http';
+import {
+  Agent,
+  createServer as createHttpServer,
+  request as httpRequest,
+  type ServerResponse,
+} from 'node:http';
 import { createServer } from 'node:net';
 import { Readable } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
 import { describe, expect } from 'vitest';
-import { test } from '../harness/fixtures.ts';
 import { open, request, TIMINGS, until } from '../harness/index.ts';
+import { test } from './pod-objects.ts';
 import { startPair, startPod, type Pod } from './proxied.ts';
 import { rawGet } from './raw-sockets.ts';
 
@@ -158,6 +163,31 @@ describe.concurrent('an app', () => {
     }
     expect([a.seen.length, b.seen.length]).toEqual([6, 0]);
     for (const pod of [a, b]) expect([await pod.count('failed'), await pod.count('served')]).toEqual([3, 0]);
+  });
+
+  test('gets no request around its SIGTERM, and gets them again if it goes on', async ({
+    scope,
+    replicas,
+  }) => {
+    const arrivals: number[] = [];
+    const app = createHttpServer((_, response) => response.end(String(arrivals.push(performance.now()))));
+    const flags = {
+      'proxy-listen': '127.0.0.1:0',
+      'proxy-peer': '127.0.0.1:0',
+      'proxy-to': `http://127.0.0.1:${await scope.serve(app)}`,
+      'proxy-stop-delay': '1s',
+    };
+    const { a } = await replicas.leader({ flags });
+    const { proxyListen } = await a.untilLog((line) => line.msg === 'started');
+    const deletedAt = performance.now();
+    await a.pod.delete();
+    const statuses = new Set<number>();
+    const wasKeptBack = async () => {
+      statuses.add((await request(`http://${proxyListen[0]}`)).status);
+      return arrivals.at(-1)! - (arrivals.at(-2) ?? deletedAt) > 1000 && arrivals.at(-1)! > deletedAt + 2000;
+    };
+    await until(wasKeptBack, 'a pause in the requests');
+    expect([...statuses]).toEqual([200]);
   });
 
   test('cannot have a request sent again by answering like a sidecar', async ({ scope }) => {
