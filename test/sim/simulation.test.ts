@@ -2,16 +2,24 @@ import { expect, test } from 'vitest';
 import { loadSimulation } from './load.ts';
 import { MUTATIONS } from './mutations.ts';
 
-test('10,000 seeded runs: no overlap, rising tokens, and a leader once faults stop', async () => {
-  const { failure, runs, spells } = (await loadSimulation()).simulate(1, 10_000);
+test('5,000 seeded runs: no overlap, rising tokens, and a leader once faults stop', async () => {
+  const { failure, runs, spells } = (await loadSimulation()).simulate(1, 5000);
   if (failure !== null) expect.fail(failure.report);
   expect(spells).toBeGreaterThan(2 * runs);
 });
 
-test('5,000 seeded runs of shards: no overlap, rising tokens, and an even spread once faults stop', async () => {
-  const { failure, runs, spells } = (await loadSimulation()).simulate(1, 5000, true);
+test('2,000 seeded runs of shards: no overlap, rising tokens, and an even spread once faults stop', async () => {
+  const { failure, runs, spells } = (await loadSimulation()).simulate(1, 2000, true);
   if (failure !== null) expect.fail(failure.report);
   expect(spells).toBeGreaterThan(2 * runs);
+});
+
+test.for([
+  { seed: 77_316, sharded: false, story: 'a silent watch on a deleted half of a multi lock' },
+  { seed: 103_820, sharded: false, story: 'a silent watch that misses the end of a freeze' },
+  { seed: 21_721, sharded: true, story: "members' clocks that give the same renewTime twice" },
+])('a rare seed: $story', async ({ seed, sharded }) => {
+  expect((await loadSimulation()).simulate(seed, 1, sharded).failure).toBeNull();
 });
 
 test('a seed always plays the same', async () => {

@@ -10,7 +10,7 @@ import { dropIfUnreleasable, release } from './release.ts';
 import { trustWatchIfItAgrees } from './rollback.ts';
 import { advanceSpell } from './spell.ts';
 import { deferenceMs, isNextInLine, keepAliveDue } from './succession.ts';
-import { campaigning, dueOrWake, timeoutMsFor, wakeAt } from './turn.ts';
+import { campaigning, dueOrWake, isFrozen, timeoutMsFor, wakeAt } from './turn.ts';
 import type { LockState, Turn } from './types.ts';
 import { expiresAt, heldByAnother, verdictOn } from './verdict.ts';
 import { tendWatch } from './watching.ts';
@@ -35,10 +35,10 @@ function needsRead(turn: Turn, lock: LockState): boolean {
   const expiry = verdict === 'held' ? expiresAt(me, lock) : Infinity;
   if (readAt < expiry && dueOrWake(turn, expiry + deferenceMs(turn))) return true;
   if (verdict === 'held' && keepAliveDue(turn, lock, readAt)) return true;
-  // A lock that nobody holds has no time to run out, so a silent watch on it would keep us out of the line for good.
-  const keptOut =
-    verdict !== 'held' && turn.state.locks.some((other) => heldByAnother(me, other, turn.now.mono));
-  if (keptOut && dueOrWake(turn, readAt + 2 * me.leaseDurationMs)) return true;
+  // A free lock has no time to run out, so a silent watch could hide for good that we may try it, or line up on it.
+  const isHeld = (each: LockState): boolean => heldByAnother(me, each, turn.now.mono);
+  const keptOut = !isHeld(lock) && (isFrozen(turn.state) || turn.state.locks.some(isHeld));
+  if (keptOut && dueOrWake(turn, readAt + me.leaseDurationMs)) return true;
   const polling = lock.watch.kind === 'off' || lock.doubtedWatch !== null;
   return polling && dueOrWake(turn, readAt + me.retryPeriodMs);
 }

@@ -84,10 +84,9 @@ export function releaseLease(turn: Turn, lock: FollowedLock, base: Stored): void
   send(turn, lock, { kind: 'whole', base, change: { record, stamp: null }, annotations }, null);
 }
 
-/** Go followers see whole seconds, and a member whose clock is behind could repeat the one that stands. */
+/** Follows the member whose clock is furthest ahead. A time that came twice would hide the renewals between from a Go follower. */
 function renewalTime({ now }: Turn, lock: FollowedLock, { record }: Stored): number {
-  const repeats = Math.floor((record?.renewedAt ?? 0) / 1000) === Math.floor(now.wall / 1000);
-  return repeats && now.mono - lock.changedAt >= 1000 ? now.wall + 1000 : now.wall;
+  return Math.max(now.wall, Math.floor((record?.renewedAt ?? 0) + now.mono - lock.changedAt));
 }
 
 export interface Edit {
