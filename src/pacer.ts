@@ -20,9 +20,9 @@ export class Pacer {
     return this.#running;
   }
 
-  /** Runs the job soon, unless a run is under way or planned. */
-  nudge(): void {
-    if (this.#running === null && this.#timer === undefined) this.#plan(0);
+  /** Runs the job after the delay, unless a run is under way or planned. */
+  nudge(delayMs: number = 0): void {
+    if (this.#running === null && this.#timer === undefined) this.#plan(delayMs);
   }
 
   stop(): void {

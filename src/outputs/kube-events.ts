@@ -8,6 +8,8 @@ import { Pacer } from '../pacer.ts';
 import { formatRanges } from '../ranges.ts';
 
 const MAX_BACKLOG = 16;
+/** An Event mostly needs a new connection, whose handshake should not come between a release and the next claim. */
+const SEND_AFTER_MS = 200;
 
 /** client-node types times as dates, and JSON wants them as text. */
 type EventBody = Omit<CoreV1Event, 'firstTimestamp' | 'lastTimestamp'> &
@@ -80,7 +82,7 @@ export class KubeEvents {
         lastTimestamp: time,
       });
     }
-    void this.#pacer.now();
+    this.#pacer.nudge(SEND_AFTER_MS);
   }
 
   async #send(): Promise<null> {

@@ -73,7 +73,7 @@ export class Router {
     if (refusal === 'app-down') return "the leader's app does not accept connections";
     const { holder, reason } = this.#election.status();
     if (holder === null) return `there is no leader (${reason})`;
-    return 'the holder takes no requests: its gate is shut, it has no proxy, or its peer port cannot be reached';
+    return 'the holder takes no requests: its gate is shut, it has no proxy or one for the other protocol, or its peer port cannot be reached';
   }
 
   #route(): Route | null {

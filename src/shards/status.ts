@@ -17,7 +17,12 @@ function liveMembers(me: ShardCandidate, state: State, now: MonoMs): readonly Me
 }
 
 /** Why a gate that has no spell is shut. */
-function whyShut(me: ShardCandidate, state: State, now: MonoMs): [state: StateName, reason: string] {
+function whyShut(
+  me: ShardCandidate,
+  state: State,
+  shard: number | null,
+  now: MonoMs,
+): [state: StateName, reason: string] {
   const { found, lock } = state;
   const paused = whyPaused(state, now);
   if (paused !== null) return ['paused', paused];
@@ -39,7 +44,7 @@ function whyShut(me: ShardCandidate, state: State, now: MonoMs): [state: StateNa
   }
   if (found.table.unknownPast)
     return ['waiting', 'the table of shards has an unknown past: waiting out any earlier owner'];
-  return ['follower', 'no such shard is assigned to this member'];
+  return ['follower', shard === null ? 'this member has no shard' : 'this member does not have the shard'];
 }
 
 function isResuming({ pod, found, stoppingSince, predecessorId, resumedTokens }: State): boolean {
@@ -60,7 +65,7 @@ export function summaryOfShard(me: ShardCandidate, state: State, shard: number |
   const other = owner?.identity === me.identity ? undefined : owner;
   const [name, reason]: [StateName, string] =
     spell === undefined
-      ? whyShut(me, state, now)
+      ? whyShut(me, state, shard, now)
       : spell.drain === null
         ? ['leader', spell.windDownAt === null ? 'holding the shard' : 'winding down for a planned move']
         : ['draining', 'handing the shard over'];

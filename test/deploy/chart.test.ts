@@ -4,6 +4,7 @@ import { load } from 'js-yaml';
 import { describe, expect } from 'vitest';
 import { test } from '../harness/fixtures.ts';
 import { output, PACKAGE, ROOT, until, writeYaml } from '../harness/index.ts';
+import { reportRunning } from '../harness/pod-object.ts';
 import { CHART, parentChart } from '../pods/tools.ts';
 import { create, helm, image, render, template } from './helm.ts';
 import { environment } from './kustomize.ts';
@@ -268,7 +269,7 @@ describe('the Role', () => {
     const values = { ...BUILT_IN, lock, newLockWait: '0s' };
     const { objects, pod, ...rendered } = await render(values, { flags: ['--namespace', namespace] });
     await create(namespace, [...objects, { apiVersion: 'v1', kind: 'Pod', ...pod, metadata: { name: 'a' } }]);
-    const { metadata } = await cluster.get(`/api/v1/namespaces/${namespace}/pods/a`);
+    const { metadata } = await reportRunning(cluster, `/api/v1/namespaces/${namespace}/pods/a`);
     const env = environment(rendered.sidecar, metadata);
     const token = (await sandbox.kubectl(['create', 'token', pod.spec.serviceAccountName])).trim();
     const kubeconfig = cluster.kubeconfig({ namespace, user: { token } });

@@ -4,6 +4,7 @@ import { load } from 'js-yaml';
 import { describe, expect } from 'vitest';
 import { sharedCluster, test } from '../harness/fixtures.ts';
 import { cli, elected, PACKAGE, request, ROOT, tempDir, until, type Scope } from '../harness/index.ts';
+import { reportRunning } from '../harness/pod-object.ts';
 import {
   build,
   DEPLOY,
@@ -29,6 +30,7 @@ async function startPod(scope: Scope, namespace: string, name: string) {
   const deployment = await cluster.get(`/apis/apps/v1/namespaces/${namespace}/deployments/example`);
   const { metadata, spec } = deployment.spec.template;
   const pod = await cluster.post(`${core}/pods`, { metadata: { ...metadata, name }, spec });
+  await reportRunning(cluster, `${core}/pods/${name}`);
   const { status } = await cluster.post(`${core}/serviceaccounts/${spec.serviceAccountName}/token`, {});
   const env = {
     ...environment(spec.initContainers[0], pod.metadata),

@@ -45,3 +45,15 @@ export class PodObject {
     return this.cluster.patch(`${this.path}/status`, { status });
   }
 }
+
+/** Reports every container of a pod as running, where no kubelet does. Returns the pod. */
+export async function reportRunning(cluster: Cluster, path: string) {
+  const { containers, initContainers = [] } = (await cluster.get(path)).spec;
+  const running = (list: { name: string }[]) => list.map(({ name }) => containerStatus(name, true));
+  const status = {
+    phase: 'Running',
+    containerStatuses: running(containers),
+    initContainerStatuses: running(initContainers),
+  };
+  return cluster.patch(`${path}/status`, { status });
+}

@@ -82,7 +82,7 @@ export const SHARD_MUTATIONS = [
     25,
     'a renewal leaves renewTime as it is',
     'patches.ts',
-    'renewalTime(turn, lock, base);',
+    'renewalTime(turn);',
     'base.record?.renewedAt ?? 0;',
   ),
   m(

@@ -85,8 +85,8 @@ export function releaseLease(turn: Turn, lock: FollowedLock, base: Stored): void
 }
 
 /** Follows the member whose clock is furthest ahead. A time that came twice would hide the renewals between from a Go follower. */
-function renewalTime({ now }: Turn, lock: FollowedLock, { record }: Stored): number {
-  return Math.max(now.wall, Math.floor((record?.renewedAt ?? 0) + now.mono - lock.changedAt));
+function renewalTime({ now, state }: Turn): number {
+  return Math.max(now.wall, Math.floor(now.mono + state.renewTimeLeadMs));
 }
 
 export interface Edit {
@@ -127,6 +127,6 @@ export function patchTable(
     base.record?.durationSeconds ?? 0,
     secondsToCover(turn, table.unknownPast),
   );
-  const renewedAt = renewalTime(turn, lock, base);
+  const renewedAt = renewalTime(turn);
   send(turn, lock, { kind: 'part', base, expected, annotations, renewedAt, durationSeconds }, entry);
 }

@@ -31,6 +31,7 @@ export function initialState(): State {
     heardAt: {},
     epoch: null,
     joinedEpoch: null,
+    renewTimeLeadMs: -Infinity,
     pending: null,
     counter: 1,
     lastWrite: null,
