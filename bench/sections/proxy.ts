@@ -19,7 +19,8 @@ export async function proxy(stage: Stage): Promise<Report> {
     pairs.push(pair);
   }
   const runs = [...urls].map(([name, url]) => ({ name, url, rates: [] as number[], alone: [] as Load[] }));
-  for (const { url } of runs) await wrk(stage, url, CLIENTS, WARM_UP_MS);
+  // V8 takes longer over the proxy than over the gate.
+  for (const { url } of runs) await wrk(stage, url, CLIENTS, 3 * WARM_UP_MS);
   for (let trial = 0; trial < Math.min(MOST_TRIALS, stage.trials); trial++) {
     for (const { url, rates, alone } of runs) {
       rates.push((await wrk(stage, url, CLIENTS, RATE_MS)).perSecond);
