@@ -10,7 +10,8 @@ const [entry = 'src/cli/main.ts', outfile = join(root, 'dist/leasehold.cjs')] = 
 const UNUSED: [importer: RegExp, imported: RegExp][] = [
   [/client-node/, /^(undici|socks|socks-proxy-agent|hpagent|openid-client|\.\/gen\/index\.js)$/],
   [/fastify/, /^(semver|@fastify\/proxy-addr)$/],
-  [/undici/, /\/(client-h2|web\/fetch\/body)(\.js)?$/],
+  // Without its SIMD parser, undici takes the plain one.
+  [/undici/, /\/(client-h2|llhttp_simd-wasm|web\/fetch\/body)(\.js)?$/],
   [/pino/, /^thread-stream$/],
   [/prom-client/, /^@opentelemetry\/api$/],
   [/fastify/, /^(light-my-request|@fastify\/(ajv|fast-json-stringify)-compiler|node:http2)$/],

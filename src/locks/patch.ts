@@ -1,9 +1,9 @@
 // Writes that rely on a part of a Lease, so that many members can renew it side by side (rule 22).
 import type { WallMs } from '../clock.ts';
 import { type JsonObject, objectOf } from '../json.ts';
-import { annotationsOf } from './annotations.ts';
+import { annotationsOf, formatNotes } from './annotations.ts';
 import { formatLeaseSpec } from './formats.ts';
-import type { Change, Lock, Stored, WriteOutcome } from './lock.ts';
+import type { Change, Lock, Stamp, Stored, WriteOutcome } from './lock.ts';
 import { withChange } from './object.ts';
 
 export type Patch = {
@@ -20,6 +20,7 @@ export type Patch = {
         readonly expected: Readonly<Record<string, string>>;
         readonly renewedAt: WallMs;
         readonly durationSeconds: number;
+        readonly stamp?: Stamp;
       }
   );
 
@@ -42,9 +43,8 @@ export function fits(patch: Patch, present: Stored): boolean {
 
 export function changeOf(patch: Patch, { record }: Stored): Change {
   if (patch.kind === 'whole') return patch.change;
-  return record === null
-    ? {}
-    : { record: { ...record, renewedAt: patch.renewedAt, durationSeconds: patch.durationSeconds } };
+  const { renewedAt, durationSeconds, stamp } = patch;
+  return { ...(record && { record: { ...record, renewedAt, durationSeconds } }), ...(stamp && { stamp }) };
 }
 
 /** The object as the patch leaves it. Undefined annotations drop out of JSON. */
@@ -80,6 +80,8 @@ export function jsonPatchOf(patch: Patch, dress: (object: JsonObject) => JsonObj
     ...Object.entries(patch.expected).map(([key, value]) => test(annotation(key), value)),
     set('/spec/renewTime', record && formatLeaseSpec(record).renewTime),
     set('/spec/leaseDurationSeconds', patch.durationSeconds),
-    ...Object.entries(patch.annotations).map(([key, value]) => set(annotation(key), value)),
+    ...Object.entries({ ...formatNotes({ stamp: patch.stamp }), ...patch.annotations }).map(([key, value]) =>
+      set(annotation(key), value),
+    ),
   ];
 }

@@ -82,8 +82,8 @@ export const SHARD_MUTATIONS = [
     25,
     'a renewal leaves renewTime as it is',
     'patches.ts',
-    'renewalTime(turn);',
-    'base.record?.renewedAt ?? 0;',
+    'renewedAt = turn.now.wall;',
+    'renewedAt = base.record?.renewedAt ?? 0;',
   ),
   m(
     25,

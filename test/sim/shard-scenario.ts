@@ -29,6 +29,8 @@ export function shardScenarioOf(seed: number): Scenario {
     if (staysPlain) return { ...member, locks: ['leases'] };
     // Every member hears every renewal, so short periods would spend the run on steps in which nothing happens.
     const retryPeriodMs = Math.max(member.retryPeriodMs, Math.round(0.45 * member.renewDeadlineMs));
+    // A Go follower goes by the whole second of renewTime, which members whose clocks differ can repeat.
+    if (withGo) member.wallOffsetMs = 0;
     const count = mixed && random.chance(0.4) ? shards + 1 : shards;
     return {
       ...member,

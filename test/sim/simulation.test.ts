@@ -17,8 +17,8 @@ test('2,000 seeded runs of shards: no overlap, rising tokens, and an even spread
 test.for([
   { seed: 77_316, sharded: false, story: 'a silent watch on a deleted half of a multi lock' },
   { seed: 103_820, sharded: false, story: 'a silent watch that misses the end of a freeze' },
-  { seed: 5046, sharded: true, story: 'a late renewal from the clock that is ahead' },
-  { seed: 21_721, sharded: true, story: "members' clocks that give the same renewTime twice" },
+  { seed: 288_670, sharded: false, story: 'two apps in a crash loop, and a clock that steps' },
+  { seed: 12_473, sharded: true, story: "members' clocks that could give the same renewTime twice" },
 ])('a rare seed: $story', async ({ seed, sharded }) => {
   expect((await loadSimulation()).simulate(seed, 1, sharded).failure).toBeNull();
 });

@@ -77,7 +77,7 @@ export function ownBid(turn: Turn, lock: LockState, view: Stored): Bid {
     id: me.id,
     identity: me.identity,
     fitness: fitnessOf(state),
-    crashedLately: crashCountsMs > 0,
+    crashedLately: crashCountsMs > 0 || isCrashLooping(state, now.mono),
     ...preferenceOf(me, state),
     newerRevision: hasNewerRevision(state),
     createdAt: reportOf(state.pod)?.createdAt ?? null,

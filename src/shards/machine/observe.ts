@@ -3,7 +3,7 @@ import { takeIn } from '../../election/machine/following.ts';
 import { isPredecessor } from '../../election/machine/pod.ts';
 import { notify } from '../../election/machine/turn.ts';
 import type { FollowedLock } from '../../election/machine/types.ts';
-import { isRelease, storedView } from '../../election/machine/verdict.ts';
+import { isRelease } from '../../election/machine/verdict.ts';
 import type { Snapshot } from '../../locks/lock.ts';
 import { FREE, type Table, tableOf } from '../table.ts';
 import { endSpells } from './gates.ts';
@@ -53,11 +53,7 @@ export function observe(turn: Turn, lock: FollowedLock, snapshot: Snapshot): voi
   takeIn(turn, lock, snapshot);
   const found = classify(turn, lock, snapshot);
   state.found = found;
-  if (found.kind === 'table') {
-    const renewedAt = storedView(lock)?.record?.renewedAt ?? -Infinity;
-    state.renewTimeLeadMs = Math.max(state.renewTimeLeadMs, renewedAt - turn.now.mono);
-    return observeTable(turn, found.table, before);
-  }
+  if (found.kind === 'table') return observeTable(turn, found.table, before);
   state.predecessorId = null;
   // Rule 1: somebody else has held the Lease since our last write.
   if (found.kind === 'held' || found.kind === 'released') endSpells(turn, 'lost');

@@ -2,7 +2,7 @@
 import { timeoutMsFor } from '../../election/machine/turn.ts';
 import type { FollowedLock } from '../../election/machine/types.ts';
 import { limits } from '../../limits.ts';
-import type { Stored } from '../../locks/lock.ts';
+import type { Stamp, Stored } from '../../locks/lock.ts';
 import { SHARDS_HOLDER } from '../../locks/notes.ts';
 import type { Patch } from '../../locks/patch.ts';
 import {
@@ -38,6 +38,11 @@ function send(
   });
 }
 
+/** It also lets everybody tell a true release from a false one (rule 5). */
+function stampOf({ me, state }: Turn, transitions: number): Stamp {
+  return { id: me.id, holder: SHARDS_HOLDER, transitions, counter: state.counter, address: null };
+}
+
 /** Rule 6: should we all die while waiting, whoever waits out the record has served the wait too. */
 function secondsToCover({ me }: Turn, unknownPast: boolean): number {
   return Math.ceil(Math.max(me.leaseDurationMs, unknownPast ? me.newLockWaitMs : 0) / 1000);
@@ -63,8 +68,7 @@ export function takeOver(
     renewedAt: now.wall,
     transitions,
   };
-  // The stamp lets everybody tell a true release from a false one (rule 5).
-  const stamp = { id: epoch, holder: SHARDS_HOLDER, transitions, counter: 0, address: null };
+  const stamp = stampOf(turn, transitions);
   const change = { record, stamp, next: null, bid: null, transfer: null, handover: null };
   const table = formatTable({ epoch, revision: 1, unknownPast, seats: [0], owners });
   const annotations = {
@@ -82,11 +86,6 @@ export function releaseLease(turn: Turn, lock: FollowedLock, base: Stored): void
   const record = { holder: '', durationSeconds: 1, acquiredAt: wall, renewedAt: wall, transitions };
   const annotations = { ...NO_ENTRIES, [TABLE_ANNOTATION]: null };
   send(turn, lock, { kind: 'whole', base, change: { record, stamp: null }, annotations }, null);
-}
-
-/** Follows the member whose clock is furthest ahead. A time that came twice would hide the renewals between from a Go follower. */
-function renewalTime({ now, state }: Turn): number {
-  return Math.max(now.wall, Math.floor(now.mono + state.renewTimeLeadMs));
 }
 
 export interface Edit {
@@ -127,6 +126,8 @@ export function patchTable(
     base.record?.durationSeconds ?? 0,
     secondsToCover(turn, table.unknownPast),
   );
-  const renewedAt = renewalTime(turn);
-  send(turn, lock, { kind: 'part', base, expected, annotations, renewedAt, durationSeconds }, entry);
+  const renewedAt = turn.now.wall;
+  // Two members' clocks can give the same time, so the stamp makes each write a change to a follower (rule 4).
+  const stamp = stampOf(turn, base.record?.transitions ?? 0);
+  send(turn, lock, { kind: 'part', base, expected, annotations, renewedAt, durationSeconds, stamp }, entry);
 }

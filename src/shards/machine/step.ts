@@ -31,7 +31,6 @@ export function initialState(): State {
     heardAt: {},
     epoch: null,
     joinedEpoch: null,
-    renewTimeLeadMs: -Infinity,
     pending: null,
     counter: 1,
     lastWrite: null,

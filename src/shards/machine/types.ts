@@ -52,8 +52,6 @@ export interface State extends Candidacy {
   epoch: { readonly id: string; readonly seenAt: MonoMs } | null;
   /** The epoch of the last table that had our entry. */
   joinedEpoch: string | null;
-  /** The furthest that a member's `renewTime` has been ahead of our monotonic clock (rule 25). */
-  renewTimeLeadMs: number;
   pending: Pending | null;
   counter: number;
   /** Our last acknowledged entry, and when it was sent. */
