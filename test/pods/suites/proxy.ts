@@ -87,7 +87,15 @@ describe('the proxy loses no request', () => {
     await until(() => results.length > CLIENTS, 'the clients to start');
     const since = Date.now();
     const { containerID } = scene.container(leader.pod, 'app');
+    const sidecar = () => scene.container(leader.pod, 'leasehold');
+    const { restartCount } = sidecar();
     await Promise.all([namespace.cluster.kill(containerID), scene.killSidecar(leader.pod)]);
+    // A process that has been sent SIGKILL keeps its sockets for a moment, and a request can still go into one.
+    await until(
+      () => sidecar().state.terminated || sidecar().restartCount > restartCount,
+      'the crash',
+      ATTENTIVE,
+    );
     const crashedBy = Date.now();
     await until(
       () => results.some(({ from, status }) => from > crashedBy && status === 200),
