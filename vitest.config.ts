@@ -14,12 +14,16 @@ const tier = (name: string, groupOrder: number, options: object = {}) => ({
 
 const apiServer = { globalSetup: ['test/harness/global-setup.ts'] };
 
+/** What is off in a plain election. These files are a tier of their own, which keeps `npm test` short. */
+const FEATURES = ['test/api/{shards,proxy,pods,priority,steering,list,doctor-pods,storage-faults}*.test.ts'];
+
 export default defineConfig({
   test: {
     projects: [
       tier('unit', 0),
       tier('sim', 0),
-      tier('api', 1, { ...apiServer, maxWorkers: 3, maxConcurrency: 3 }),
+      tier('api', 1, { ...apiServer, maxWorkers: 3, maxConcurrency: 3, exclude: FEATURES }),
+      tier('features', 7, { ...apiServer, maxWorkers: 3, maxConcurrency: 3, include: FEATURES }),
       tier('interop', 2, { ...apiServer, maxWorkers: 2, maxConcurrency: 4 }),
       tier('examples', 3, { ...apiServer, maxWorkers: 2 }),
       tier('package', 4, { testTimeout: 300_000 }),

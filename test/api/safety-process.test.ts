@@ -169,6 +169,8 @@ describe.concurrent('Make the state dir full or unwritable under A', () => {
     trial,
   }) => {
     const { a, b, token } = await trial.pair({ timings: NO_EXPIRY });
+    // A counts as down, and would move the lead to a follower in line.
+    await b.post('/v1/pause');
     await fillUp(a);
     const fileTime = secondsOf(a.file('leader')!) * 1000;
     await expectRenewals(a, token);
@@ -177,6 +179,7 @@ describe.concurrent('Make the state dir full or unwritable under A', () => {
     expect((await a.stop()).code).toBe(0);
     expect(Date.parse(a.proxy.seen(isRelease)[0].json.spec.renewTime)).toBeGreaterThanOrEqual(fileTime);
     expect([a.file('leader'), a.file('status.json')]).toEqual([undefined, undefined]);
+    await b.post('/v1/resume');
     await expectTakeover(b, token);
   });
 
