@@ -142,8 +142,10 @@ test.concurrent(
     const flags = { lock: 'endpointsleases', 'new-lock-wait': '0s', 'release-delay': '0s' };
     const a = await sandbox.sidecar('a', { flags, timings: NEVER_EXPIRES });
     await watcher.until(({ holder, lock }) => holder === 'a' && lock === 'endpointsleases');
+    await sandbox.sidecar('b', { flags, timings: NEVER_EXPIRES });
+    await watcher.until(({ next }) => next === 'b');
     const printed = watcher.lines().length;
-    await Promise.all([sandbox.sidecar('b', { flags, timings: NEVER_EXPIRES }), sandbox.untilRenewed(2)]);
+    await sandbox.untilRenewed(2);
     expect(watcher.lines()).toHaveLength(printed);
 
     await a.stop();
