@@ -1,7 +1,7 @@
 // Carries out the machine's requests and watches on real locks, and hands the answers back as events.
 import type { Clock, WallMs } from '../clock.ts';
 import type { Lock, LockName, ReadOutcome, WriteOutcome } from '../locks/lock.ts';
-import type { Effect, Event } from './machine/types.ts';
+import type { Effect, Event } from './machine/events.ts';
 
 export type LockEffect = Extract<Effect, { type: 'read' | 'create' | 'swap' | 'watch' }>;
 

@@ -4,7 +4,8 @@ import type { Lock, LockName } from '../locks/lock.ts';
 import { LockIo } from './lock-io.ts';
 import { Loop } from './loop.ts';
 import { initialState, step } from './machine/step.ts';
-import type { Candidate, Event, LockState } from './machine/types.ts';
+import type { Event } from './machine/events.ts';
+import type { Candidate, LockState } from './machine/types.ts';
 
 /** For a record that gives none: client-go's usual duration. */
 export const FALLBACK_DURATION_MS = 15_000;

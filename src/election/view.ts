@@ -4,7 +4,8 @@ import type { Failure } from '../failure.ts';
 import type { LockName, Snapshot } from '../locks/lock.ts';
 import type { Fitness, PodRef } from '../locks/notes.ts';
 import type { StateName, Summary } from './machine/summary.ts';
-import type { EndCause, Event, Notice, Timings } from './machine/types.ts';
+import type { EndCause, Event, Notice } from './machine/events.ts';
+import type { Timings } from './machine/types.ts';
 import type { Held, ShardsStatus, Status, Subject } from './status.ts';
 
 /** With `--shards`, one `began` or `ended` stands for all the shards that it lists. */

@@ -4,6 +4,7 @@ import { createServer, type RequestListener, type ServerResponse, STATUS_CODES }
 import { connect, type ListenOptions, type Server } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { FastifyInstance } from 'fastify';
+import type { PodSettings } from '../election/machine/pod.ts';
 import { codeOf, EnvironmentError, messageOf } from '../errors.ts';
 import { limits } from '../limits.ts';
 import { Pipelining } from './pipelining.ts';
@@ -29,6 +30,13 @@ const SPARE_CONNECTIONS = 128;
 export function formatAddress(address: Address): string {
   if (address.kind === 'unix') return `unix:${address.path}`;
   return `${address.host.includes(':') ? `[${address.host}]` : address.host}:${address.port}`;
+}
+
+/** Who can connect to any of these addresses, as `formatAddress` writes them. */
+export function reachOf(addresses: readonly string[]): PodSettings['reach'] {
+  const all = (pattern: RegExp): boolean => addresses.every((address) => pattern.test(address));
+  if (all(/^unix:/)) return 'socket';
+  return all(/^(localhost:|127\.|\[::1\]|\[::ffff:127\.)/) ? 'loopback' : 'network';
 }
 
 function refuseMalformed(error: Error, socket: Duplex): void {

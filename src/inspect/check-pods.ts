@@ -1,7 +1,7 @@
 // What a sidecar would make of its own pod, and whether the holder's app is running (rules 15 to 18).
-import { fitnessOf, type PodReport } from '../election/machine/pod.ts';
+import { fitnessOf, type Obstacle, obstacleToOffer, type PodReport } from '../election/machine/pod.ts';
 import type { Failed } from '../failure.ts';
-import type { Address } from '../http/listen.ts';
+import { type Address, formatAddress, reachOf } from '../http/listen.ts';
 import {
   ignoredSettings,
   mismatchOf,
@@ -68,24 +68,25 @@ function checkFitness(ref: PodRef, report: PodReport): Finding {
     : { check: 'pod', grade: 'ok', text };
 }
 
-function obstacleToOffer({ listen, releaseDelayMs }: OfferFlags, report: PodReport): PodProblem | null {
-  if ((releaseDelayMs ?? 0) > 0) {
-    return { text: '--release-delay is above zero', fix: 'leave it out, unless work outlives this pod' };
-  }
-  if (listen.kind === 'unix') return null;
-  if (report.hostNetwork) {
-    return { text: "--listen is a TCP port on the host's network", fix: 'listen on unix:PATH' };
-  }
-  if (/^(localhost$|127\.|::1$|::ffff:127\.)/.test(listen.host)) return null;
-  return { text: '--listen can be reached from outside the pod', fix: 'listen on 127.0.0.1 or unix:PATH' };
-}
+const OBSTACLES: Record<Obstacle, PodProblem> = {
+  'release-delay': {
+    text: '--release-delay is above zero',
+    fix: 'leave it out, unless work outlives this pod',
+  },
+  'host-network': { text: "--listen is a TCP port on the host's network", fix: 'listen on unix:PATH' },
+  reachable: {
+    text: '--listen can be reached from outside the pod',
+    fix: 'listen on 127.0.0.1 or unix:PATH',
+  },
+};
 
-function checkOffer(flags: OfferFlags, report: PodReport): Finding {
-  const lockError = obstacleToOffer(flags, report);
-  if (lockError === null)
+function checkOffer({ listen, releaseDelayMs }: OfferFlags, report: PodReport): Finding {
+  const reach = reachOf([formatAddress(listen)]);
+  const obstacle = obstacleToOffer({ reach, releaseDelayed: (releaseDelayMs ?? 0) > 0 }, report);
+  if (obstacle === null)
     return { check: 'pod', grade: 'ok', text: 'a follower may take over as soon as this pod has stopped' };
-  const text = `${lockError.text}, so the end of this pod does not free the lock`;
-  return { check: 'pod', grade: 'warn', text, fix: lockError.fix };
+  const { text, fix } = OBSTACLES[obstacle];
+  return { check: 'pod', grade: 'warn', text: `${text}, so the end of this pod does not free the lock`, fix };
 }
 
 export async function checkOwnPod(

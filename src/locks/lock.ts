@@ -19,6 +19,11 @@ export interface LeaderRecord {
   readonly transitions: number;
 }
 
+/** A Lease keeps the count in 32 bits, so it starts again from 0. */
+export function storableTransitions(count: number): number {
+  return count < 2 ** 31 ? count : 0;
+}
+
 export interface Stored extends Notes {
   readonly kind: 'stored';
   readonly version: bigint;

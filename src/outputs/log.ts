@@ -1,7 +1,7 @@
 // The log of the election: it speaks on a change, and is silent otherwise.
 import { formatDuration } from '../duration.ts';
 import { type ElectionView, includes } from '../election/view.ts';
-import type { Notice } from '../election/machine/types.ts';
+import type { Notice } from '../election/machine/events.ts';
 import { quote } from '../errors.ts';
 import type { FailureKind } from '../failure.ts';
 import { roleRules } from '../kube/permissions.ts';

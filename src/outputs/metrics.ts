@@ -4,7 +4,7 @@ import type { ShardsStatus } from '../election/status.ts';
 import type { ElectionView } from '../election/view.ts';
 import { STATES } from '../election/machine/summary.ts';
 import { limits } from '../limits.ts';
-import { END_CAUSES } from '../election/machine/types.ts';
+import { END_CAUSES } from '../election/machine/events.ts';
 import { FITNESSES } from '../locks/notes.ts';
 import { VERSION } from '../version.ts';
 import { LAG_FIGURES, type Lag, sampleLag } from './event-loop-lag.ts';

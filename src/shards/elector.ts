@@ -1,24 +1,12 @@
 // The driver of one member: gives the shards' machine a clock and its Lease, and tells the outputs.
 import { randomBytes } from 'node:crypto';
-import { type Clock, type Instant, type MonoMs, systemClock, type WallMs } from '../clock.ts';
-import { changesBetween, Subscribers } from '../election/changes.ts';
-import type { ElectorOptions } from '../election/elector.ts';
+import type { Instant, MonoMs } from '../clock.ts';
+import { changesBetween } from '../election/changes.ts';
+import { Driver, type DriverOptions, type Outcome } from '../election/driver.ts';
 import { openHold } from '../election/hold.ts';
-import { LockIo } from '../election/lock-io.ts';
-import { Loop } from '../election/loop.ts';
 import type { Summary } from '../election/machine/summary.ts';
-import type { Timings } from '../election/machine/types.ts';
-import { heldAt, type ShardsStatus, type Status, statusAt, type Subject } from '../election/status.ts';
-import type {
-  Command,
-  Details,
-  Election,
-  ElectionChange,
-  Hold,
-  KnownLock,
-  Sharding,
-} from '../election/view.ts';
-import type { LockName } from '../locks/lock.ts';
+import { heldAt, type ShardsStatus, type Status, statusAt } from '../election/status.ts';
+import type { Details, Election, ElectionChange, Hold, KnownLock, Sharding } from '../election/view.ts';
 import type { PatchableLock } from '../locks/patch.ts';
 import { hasLapsed } from './machine/gates.ts';
 import { tableIn } from './machine/members.ts';
@@ -26,37 +14,21 @@ import { initialState, step } from './machine/step.ts';
 import type { Effect, Event, ShardCandidate, State } from './machine/types.ts';
 import { shardsAt, summaryOfShard } from './status.ts';
 
-export interface ShardElectorOptions extends Omit<ElectorOptions, 'openLock' | 'rank'> {
+export interface ShardElectorOptions extends DriverOptions<PatchableLock> {
   readonly sharding: Sharding;
-  readonly openLock: (name: LockName) => PatchableLock;
 }
 
-export class ShardElector implements Election {
-  readonly subject: Subject;
-  readonly timings: Timings;
+export class ShardElector extends Driver<Event, PatchableLock> implements Election {
   readonly sharding: Sharding;
-  readonly #clock: Clock;
   readonly #me: ShardCandidate;
-  readonly #loop: Loop<Event>;
-  readonly #io: LockIo<PatchableLock>;
-  readonly #subscribers: Subscribers;
-  readonly #outerGates: (() => Promise<boolean>)[] = [];
   #state: State = initialState();
   /** Of the member as a whole. */
   #summary: Summary;
 
-  constructor({
-    subject,
-    timings,
-    sharding,
-    openLock,
-    onListenerError,
-    clock = systemClock,
-  }: ShardElectorOptions) {
-    this.subject = subject;
-    this.timings = timings;
+  constructor(options: ShardElectorOptions) {
+    super(options);
+    const { subject, timings, sharding } = options;
     this.sharding = sharding;
-    this.#clock = clock;
     const { identity, address } = subject;
     // Shorter than a UUID, since every renewal of every member carries all the entries.
     const id = randomBytes(9).toString('base64url');
@@ -69,15 +41,8 @@ export class ShardElector implements Election {
       shards: sharding.count,
       maxShards: sharding.maxShards,
     };
-    this.#loop = new Loop((event, now) => this.#turn(event, now), clock, timings.leaseDurationMs);
-    this.#io = new LockIo(openLock, this.#loop, clock);
-    this.#subscribers = new Subscribers(onListenerError);
-    this.#summary = this.#summarize(clock().mono);
-    this.#loop.dispatch({ type: 'tick' });
-  }
-
-  get lastContactAt(): WallMs | null {
-    return this.#io.lastContactAt;
+    this.#summary = this.#summarize(this.clock().mono);
+    this.loop.dispatch({ type: 'tick' });
   }
 
   status(asked?: number): Status {
@@ -103,39 +68,18 @@ export class ShardElector implements Election {
     return lock === null ? [] : [{ name: lock.name, view: lock.view }];
   }
 
-  subscribe(listener: (changes: readonly ElectionChange[]) => void): () => void {
-    return this.#subscribers.add(listener);
-  }
-
-  addGate(shut: () => Promise<boolean>): void {
-    this.#outerGates.push(shut);
-  }
-
-  command(command: Command): void {
-    this.#loop.dispatch(command);
-  }
-
   hold(asked?: number): Hold | null {
     const { isLeader, shard = null } = this.status(asked);
     const token = shard === null ? undefined : this.#state.spells.get(shard)?.token;
     if (!isLeader || shard === null || token === undefined) return null;
     return openHold(
-      (change) => this.#loop.dispatch({ type: 'hold', shard, token, change }),
+      (change) => this.loop.dispatch({ type: 'hold', shard, token, change }),
       () => {
-        const now = this.#clock();
+        const now = this.clock();
         const summary = summaryOfShard(this.#me, this.#state, shard, now.mono);
         return summary.token === token ? heldAt(summary, now) : null;
       },
     );
-  }
-
-  stop(delayMs: number | null): Promise<void> {
-    this.#loop.dispatch({ type: 'stop', delayMs });
-    return this.#loop.finished;
-  }
-
-  isTurning(): boolean {
-    return this.#loop.isTurning();
   }
 
   /** With `--max-shards 1`, a question that names no shard is about the one that we have. */
@@ -146,8 +90,8 @@ export class ShardElector implements Election {
 
   /** A lapse is taken in at once, so that no clock step can undo it (rule 1). */
   #now(): Instant {
-    const now = this.#clock();
-    if (hasLapsed(this.#me, this.#state, now)) this.#loop.dispatch({ type: 'tick' });
+    const now = this.clock();
+    if (hasLapsed(this.#me, this.#state, now)) this.loop.dispatch({ type: 'tick' });
     return now;
   }
 
@@ -160,7 +104,7 @@ export class ShardElector implements Election {
     return { ...summary, state: draining ? 'draining' : 'follower', reason };
   }
 
-  #turn(event: Event, now: Instant): MonoMs | 'finished' {
+  protected advance(event: Event, now: Instant): Outcome {
     const [before, summaryBefore] = [this.#state, this.#summary];
     const { state, effects, wakeAt } = step(this.#me, before, event, now);
     this.#state = state;
@@ -172,10 +116,7 @@ export class ShardElector implements Election {
     if (state.spells.size > 0 && (state.spells !== before.spells || state.lastWrite !== before.lastWrite))
       changes.push({ type: 'renewed' });
     if (tableIn(state)?.text !== tableIn(before)?.text) changes.push({ type: 'holder-changed' });
-    this.#subscribers.tell(changes);
-    if (!state.finished) return wakeAt;
-    this.#io.stopWatches();
-    return 'finished';
+    return { changes, wakeAt: state.finished ? 'finished' : wakeAt };
   }
 
   /** Returns the change, if the effect is one to pass on. */
@@ -184,13 +125,11 @@ export class ShardElector implements Election {
       case 'read':
       case 'create':
       case 'watch':
-        return this.#io.run(effect);
+        return this.io.run(effect);
       case 'patch':
-        return this.#io.send(effect.lock, (lock) => lock.patch(effect.patch, effect.timeoutMs));
+        return this.io.send(effect.lock, (lock) => lock.patch(effect.patch, effect.timeoutMs));
       case 'shut-gates':
-        void Promise.all(this.#outerGates.map((shut) => shut())).then((shut) =>
-          this.#loop.dispatch({ type: 'gates-shut', batch: effect.batch, all: shut.every(Boolean) }),
-        );
+        this.shutOuterGates((all) => ({ type: 'gates-shut', batch: effect.batch, all }));
         return { type: 'draining' };
       case 'watch-pods':
         return { type: 'pods-wanted', pods: effect.pods };

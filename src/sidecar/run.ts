@@ -6,7 +6,7 @@ import type { PodSettings } from '../election/machine/pod.ts';
 import type { Election } from '../election/view.ts';
 import { messageOf } from '../errors.ts';
 import { createApi } from '../http/api.ts';
-import { listen, type Listener } from '../http/listen.ts';
+import { listen, type Listener, reachOf } from '../http/listen.ts';
 import { createProbes } from '../http/probes.ts';
 import { Streams } from '../http/streams.ts';
 import { startAppHealth } from '../inputs/app-health.ts';
@@ -58,10 +58,13 @@ async function open(config: Config, log: Log): Promise<Sidecar> {
   return { config, log, election, side, discovery, metrics, readiness: new Readiness(election, side, log) };
 }
 
-function podSettings({ listen, releaseDelayMs }: Config, ref: PodRef, { addresses }: Listener): PodSettings {
-  const loopback = addresses.every((address) => /^(127\.|\[::1\]|\[::ffff:127\.)/.test(address));
-  const reach = listen.kind === 'unix' ? 'socket' : loopback ? 'loopback' : 'network';
-  return { ref, listen: addresses.join(), reach, releaseDelayed: (releaseDelayMs ?? 0) > 0 };
+function podSettings({ releaseDelayMs }: Config, ref: PodRef, { addresses }: Listener): PodSettings {
+  return {
+    ref,
+    listen: addresses.join(),
+    reach: reachOf(addresses),
+    releaseDelayed: (releaseDelayMs ?? 0) > 0,
+  };
 }
 
 /** All that can fail on this machine does so here, before any lock is touched. */

@@ -1,6 +1,7 @@
 // What it takes to run either state machine on a simulated host: timers, requests, watches and a pod.
 import type { Instant } from '../../src/clock.ts';
-import type { Candidacy, Candidate, Effect, Event } from '../../src/election/machine/types.ts';
+import type { Effect, Event } from '../../src/election/machine/events.ts';
+import type { Candidacy, Candidate } from '../../src/election/machine/types.ts';
 import type { LockName, ReadOutcome, Snapshot, WriteOutcome } from '../../src/locks/lock.ts';
 import type { PodRef } from '../../src/locks/notes.ts';
 import type { Host, Process } from './host.ts';

@@ -172,9 +172,9 @@ export const MUTATIONS = [
     'stamp !== null && stamp.pod',
   ),
   m(15, 'a waiting claimant offers', 'stamp.ts', '!waiting && mayOffer', 'mayOffer'),
-  m(15, 'a sidecar with a release delay offers', 'pod.ts', ' || pod.releaseDelayed', ''),
-  m(15, 'a gate that other pods can reach is offered', 'pod.ts', "pod.reach === 'loopback' && ", ''),
-  m(15, "a gate on the host's network is offered", 'pod.ts', ' && !report.hostNetwork', ''),
+  m(15, 'a sidecar with a release delay offers', 'pod.ts', 'if (releaseDelayed)', 'if (false)'),
+  m(15, 'a gate that other pods can reach is offered', 'pod.ts', "reach === 'network'", 'false'),
+  m(15, "a gate on the host's network is offered", 'pod.ts', 'report.hostNetwork', 'false'),
   m(
     16,
     'SIGTERM releases at once',

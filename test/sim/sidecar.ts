@@ -2,7 +2,7 @@
 import { type Instant, msLeft } from '../../src/clock.ts';
 import { initialState, step } from '../../src/election/machine/step.ts';
 import { type Summary, summaryOf } from '../../src/election/machine/summary.ts';
-import type { Effect, Event } from '../../src/election/machine/types.ts';
+import type { Effect, Event } from '../../src/election/machine/events.ts';
 import { validForMs } from '../../src/election/status.ts';
 import type { LockName } from '../../src/locks/lock.ts';
 import { SimulatedDriver } from './driver.ts';

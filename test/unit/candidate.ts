@@ -2,7 +2,8 @@
 import { summaryOf } from '../../src/election/machine/summary.ts';
 import { statusAt } from '../../src/election/status.ts';
 import { initialState, step } from '../../src/election/machine/step.ts';
-import type { Candidate, Effect, Event, Notice } from '../../src/election/machine/types.ts';
+import type { Effect, Event, Notice } from '../../src/election/machine/events.ts';
+import type { Candidate } from '../../src/election/machine/types.ts';
 import { failed, type FailureKind } from '../../src/failure.ts';
 import type { LeaderRecord, LockName, ReadOutcome, Stamp, WriteOutcome } from '../../src/locks/lock.ts';
 import { EMPTY, Storage } from '../sim/storage.ts';

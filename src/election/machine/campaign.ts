@@ -1,5 +1,5 @@
 // Claiming, restoring, resuming and renewing: rules 2, 4 to 6, 10, 17 and 21.
-import type { Change, LeaderRecord, Stored } from '../../locks/lock.ts';
+import { type Change, type LeaderRecord, storableTransitions, type Stored } from '../../locks/lock.ts';
 import { resumableStamp } from './early.ts';
 import { renewalPeriodMs } from './following.ts';
 import { historyWithClaim } from './history.ts';
@@ -10,8 +10,6 @@ import { restorable, unservedWaitMs } from './tenure.ts';
 import { dueOrWake, isFrozen, notify, timeoutMsFor } from './turn.ts';
 import type { LockState, Turn } from './types.ts';
 import { freeAt, storedView, verdictOn } from './verdict.ts';
-
-const MAX_INT32 = 2 ** 31 - 1;
 
 function resumable({ state }: Turn, lock: LockState): boolean {
   return lock.freeSince !== null && resumableStamp(state, lock) !== null;
@@ -121,7 +119,7 @@ function nextTransitions({ me, state }: Turn): number {
     const record = storedView(lock)?.record;
     if (record) next = Math.max(next, record.transitions + (verdictOn(me, lock) === 'mine' ? 0 : 1));
   }
-  return next > MAX_INT32 ? 0 : next;
+  return storableTransitions(next);
 }
 
 function writeRecord(

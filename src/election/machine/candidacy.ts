@@ -1,7 +1,8 @@
 // Whether a candidate would start a spell, and if not, why. Both machines go by this.
 import type { MonoMs } from '../../clock.ts';
 import { isBeingDeleted, withNews } from './pod.ts';
-import type { Candidacy, Event } from './types.ts';
+import type { Event } from './events.ts';
+import type { Candidacy } from './types.ts';
 
 export const FRESH_CANDIDACY: Readonly<Candidacy> = {
   yielding: null,

@@ -8,7 +8,8 @@ import { DOWN_GRACE_MS, isCrashLooping } from './pod.ts';
 import { comparePreference, preferenceOf } from './rank.ts';
 import { endSpell, handOver } from './spell.ts';
 import { dueOrWake, isFrozen, lastView, notify, renewNow } from './turn.ts';
-import type { LockState, Move, MoveReason, Spell, Turn } from './types.ts';
+import type { MoveReason } from './events.ts';
+import type { LockState, Move, Spell, Turn } from './types.ts';
 import { verdictOn } from './verdict.ts';
 
 /** Long enough for a follower that polls. */

@@ -88,11 +88,21 @@ export function withNews(pod: OwnPod, news: PodNews, now: MonoMs): OwnPod {
   return { ...after, restartTimes: [...pod.restartTimes, now].slice(-CRASH_LOOP_RESTARTS) };
 }
 
-/** Rule 15: whether all who could act on our yes stop with the pod. */
+export type Obstacle = 'release-delay' | 'reachable' | 'host-network';
+
+/** Rule 15: why somebody who does not stop with the pod could act on our yes. Null if nobody could. */
+export function obstacleToOffer(
+  { reach, releaseDelayed }: Pick<PodSettings, 'reach' | 'releaseDelayed'>,
+  report: PodReport,
+): Obstacle | null {
+  if (releaseDelayed) return 'release-delay';
+  if (reach !== 'socket' && report.hostNetwork) return 'host-network';
+  return reach === 'network' ? 'reachable' : null;
+}
+
 export function mayOffer(pod: OwnPod | null): boolean {
   const report = reportOf(pod);
-  if (pod === null || report === null || pod.releaseDelayed) return false;
-  return pod.reach === 'socket' || (pod.reach === 'loopback' && !report.hostNetwork);
+  return pod !== null && report !== null && obstacleToOffer(pod, report) === null;
 }
 
 /** A container that never started is never reported stopped, so such a pod would give no proof. */

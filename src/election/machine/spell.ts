@@ -4,7 +4,8 @@ import { currentBid } from '../../locks/notes.ts';
 import { mayOffer, willBeReportedStopped } from './pod.ts';
 import { abandon } from './tenure.ts';
 import { campaigning, dueOrWake, lastView, notify, renewNow, wakeAt } from './turn.ts';
-import type { Drain, EndCause, HandoverReason, Spell, Turn } from './types.ts';
+import type { EndCause, HandoverReason } from './events.ts';
+import type { Drain, Spell, Turn } from './types.ts';
 import { verdictOn } from './verdict.ts';
 
 /** Rule 10: the earliest of the locks' deadlines, each counted from the send (rule 1). */

@@ -4,7 +4,7 @@
 // its check, nor survive a forged release or clocks of very different rates: docs/guarantees.md has the
 // limits, and the rules that the comments here cite by number.
 import type { LockName } from '../../locks/lock.ts';
-import type { Instant, MonoMs } from '../../clock.ts';
+import type { Instant } from '../../clock.ts';
 import { applyToCandidacy, FRESH_CANDIDACY } from './candidacy.ts';
 import { onHolderPod } from './early.ts';
 import { isNewer, unfollowed } from './following.ts';
@@ -14,15 +14,9 @@ import { onDoubtedEvent } from './rollback.ts';
 import { acknowledgeWatchedClaim, onReply } from './replies.ts';
 import { endSpell, endSpellIfLapsed, handOver } from './spell.ts';
 import { endWaitIfServed } from './tenure.ts';
-import type { Candidate, Effect, Event, LockState, State, Turn } from './types.ts';
+import type { Effect, Event, Stepped } from './events.ts';
+import type { Candidate, LockState, State, Turn } from './types.ts';
 import { onWatchEnded, onWatchEvent } from './watching.ts';
-
-export interface Stepped {
-  readonly state: State;
-  readonly effects: readonly Effect[];
-  /** The caller owes a `tick` by then, unless another event comes first. May be infinite. */
-  readonly wakeAt: MonoMs;
-}
 
 /** Does nothing until a `locks` event names what to hold. */
 export function initialState(): State {
@@ -68,7 +62,7 @@ function unreadLock(name: LockName): LockState {
 }
 
 /** The caller reads `now` before it sends any of the effects, since validity runs from that reading. */
-export function step(me: Candidate, before: State, event: Event, now: Instant): Stepped {
+export function step(me: Candidate, before: State, event: Event, now: Instant): Stepped<State, Effect> {
   if (before.finished) return { state: before, effects: [], wakeAt: Infinity };
   const state = { ...before, locks: before.locks.map((lock) => ({ ...lock })) };
   const turn: Turn = { me, now, state, effects: [], wakeAt: Infinity };

@@ -2,7 +2,8 @@
 import type { MonoMs } from '../../clock.ts';
 import type { Stored } from '../../locks/lock.ts';
 import { isWilling } from './candidacy.ts';
-import type { FollowedLock, Notice, SharedTurn, State, Timings, Trouble, Turn } from './types.ts';
+import type { Notice } from './events.ts';
+import type { FollowedLock, SharedTurn, State, Timings, Trouble, Turn } from './types.ts';
 import { storedView } from './verdict.ts';
 
 /** Asks the driver for a step at that time, unless it has passed. */
@@ -48,8 +49,12 @@ export function lastView({ state }: Pick<Turn, 'state'>): Stored | null {
   return last === undefined ? null : storedView(last);
 }
 
+export function carriesFreeze({ view }: FollowedLock): boolean {
+  return view?.kind === 'stored' && view.frozen !== null;
+}
+
 export function isFrozen({ locks }: State): boolean {
-  return locks.some(({ view }) => view?.kind === 'stored' && view.frozen !== null);
+  return locks.some(carriesFreeze);
 }
 
 /** Has the holder write at once, since its stamp has something new to say. */

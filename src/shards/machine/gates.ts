@@ -2,7 +2,7 @@
 import { after, CLOCK_GRAIN_MS, earlier, type Instant, type MonoMs, msLeft } from '../../clock.ts';
 import { GATES_PATIENCE_MS } from '../../election/machine/spell.ts';
 import { dueOrWake, wakeAt } from '../../election/machine/turn.ts';
-import type { EndCause, HandoverReason } from '../../election/machine/types.ts';
+import type { EndCause, HandoverReason } from '../../election/machine/events.ts';
 import type { ShardCandidate, ShardSpell, State, Turn } from './types.ts';
 
 /** Rule 1: from the send of our last acknowledged write. */

@@ -2,7 +2,7 @@
 import type { MonoMs } from '../../clock.ts';
 import { isWilling } from '../../election/machine/candidacy.ts';
 import { isBeingDeleted, isCrashLooping, reportOf } from '../../election/machine/pod.ts';
-import { storedView } from '../../election/machine/verdict.ts';
+import { carriesFreeze } from '../../election/machine/turn.ts';
 import type { Entry, Member, Seat, Table } from '../table.ts';
 import { assign, countBySeat, type Taker } from './assignment.ts';
 import type { ShardCandidate, State, Turn } from './types.ts';
@@ -26,7 +26,7 @@ export function predecessorIn({ predecessorId, pod }: State, table: Table): Memb
 }
 
 export function isFrozen({ lock }: State): boolean {
-  return lock !== null && (storedView(lock)?.frozen ?? null) !== null;
+  return lock !== null && carriesFreeze(lock);
 }
 
 function durationMsOf(me: ShardCandidate, { entry }: Member): number {

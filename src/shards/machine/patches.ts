@@ -2,7 +2,7 @@
 import { timeoutMsFor } from '../../election/machine/turn.ts';
 import type { FollowedLock } from '../../election/machine/types.ts';
 import { limits } from '../../limits.ts';
-import type { Stamp, Stored } from '../../locks/lock.ts';
+import { type Stamp, storableTransitions, type Stored } from '../../locks/lock.ts';
 import { SHARDS_HOLDER } from '../../locks/notes.ts';
 import type { Patch } from '../../locks/patch.ts';
 import {
@@ -18,7 +18,6 @@ import {
 import { nextEntry } from './entry.ts';
 import type { Turn } from './types.ts';
 
-const MAX_INT32 = 2 ** 31 - 1;
 const NO_ENTRIES: Patch['annotations'] = Object.fromEntries(
   Array.from({ length: limits.members }, (_, seat) => [entryAnnotation(seat), null]),
 );
@@ -59,7 +58,7 @@ export function takeOver(
   const { me, now, state } = turn;
   const entry = nextEntry(turn);
   const epoch = `${me.id}-${entry.counter}`;
-  const transitions = base.record === null ? 0 : (base.record.transitions + 1) % MAX_INT32;
+  const transitions = base.record === null ? 0 : storableTransitions(base.record.transitions + 1);
   const durationSeconds = secondsToCover(turn, unknownPast);
   const record = {
     holder: SHARDS_HOLDER,

@@ -2,9 +2,10 @@
 //
 // It promises that two members never hold a valid yes for one shard at once, within the same limits as a plain
 // election: docs/guarantees.md has them, and the rules that the comments here cite by number.
-import type { Instant, MonoMs } from '../../clock.ts';
+import type { Instant } from '../../clock.ts';
 import { applyToCandidacy, FRESH_CANDIDACY } from '../../election/machine/candidacy.ts';
 import { withReport } from '../../election/machine/early.ts';
+import type { Stepped } from '../../election/machine/events.ts';
 import { isNewer, unfollowed } from '../../election/machine/following.ts';
 import { onDoubtedEvent } from '../../election/machine/rollback.ts';
 import { onWatchEnded, onWatchEvent } from '../../election/machine/watching.ts';
@@ -14,13 +15,6 @@ import { observe } from './observe.ts';
 import { plan } from './plan.ts';
 import { onReply } from './replies.ts';
 import type { Effect, Event, ShardCandidate, State, Turn } from './types.ts';
-
-export interface Stepped {
-  readonly state: State;
-  readonly effects: readonly Effect[];
-  /** The caller owes a `tick` by then, unless another event comes first. May be infinite. */
-  readonly wakeAt: MonoMs;
-}
 
 /** Does nothing until a `locks` event names the Lease or the local lock. */
 export function initialState(): State {
@@ -52,7 +46,7 @@ export function initialState(): State {
 }
 
 /** The caller reads `now` before it sends any of the effects, since validity runs from that reading. */
-export function step(me: ShardCandidate, before: State, event: Event, now: Instant): Stepped {
+export function step(me: ShardCandidate, before: State, event: Event, now: Instant): Stepped<State, Effect> {
   if (before.finished) return { state: before, effects: [], wakeAt: Infinity };
   const state = { ...before, lock: before.lock && { ...before.lock } };
   const turn: Turn = { me, now, state, effects: [], wakeAt: Infinity };

@@ -1,14 +1,10 @@
 import type { Instant, MonoMs } from '../../clock.ts';
 import type {
-  Candidacy,
-  Candidate,
-  Drain,
   Effect as ElectionEffect,
   EndCause,
   Event as ElectionEvent,
-  FollowedLock,
-  HolderPod,
-} from '../../election/machine/types.ts';
+} from '../../election/machine/events.ts';
+import type { Candidacy, Candidate, Drain, FollowedLock, HolderPod } from '../../election/machine/types.ts';
 import type { Snapshot } from '../../locks/lock.ts';
 import type { PodRef } from '../../locks/notes.ts';
 import type { Patch } from '../../locks/patch.ts';
