@@ -34,3 +34,11 @@ export function wallDeadline(deadline: Instant, now: Instant): WallMs {
   const byMono = now.wall + (deadline.mono - now.mono);
   return Math.floor(deadline.wall - byMono > CLOCK_GRAIN_MS ? byMono : deadline.wall);
 }
+
+let lastIso = { wall: NaN, text: '' };
+
+/** RFC 3339, in UTC. The last one is kept, since every answer and every shard shows the same deadline until a renewal. */
+export function isoTime(wall: WallMs): string {
+  if (wall !== lastIso.wall) lastIso = { wall, text: new Date(wall).toISOString() };
+  return lastIso.text;
+}

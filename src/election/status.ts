@@ -1,4 +1,4 @@
-import { type Instant, msLeft, wallDeadline } from '../clock.ts';
+import { type Instant, isoTime, msLeft, wallDeadline } from '../clock.ts';
 import type { Fitness } from '../locks/notes.ts';
 import type { Summary, StateName } from './machine/summary.ts';
 
@@ -70,7 +70,7 @@ export function statusAt(subject: Subject, summary: Summary, now: Instant): Stat
     holder: isLeader ? subject.identity : summary.otherHolder,
     holderAddress: isLeader ? subject.address : summary.otherHolderAddress,
     token: isLeader ? String(summary.token) : null,
-    validUntil: deadline === null ? null : new Date(wallDeadline(deadline, now)).toISOString(),
+    validUntil: deadline === null ? null : isoTime(wallDeadline(deadline, now)),
     validForMs: isLeader ? leftMs : null,
   };
 }
@@ -89,7 +89,7 @@ export function heldAt({ state, token, heldUntil: deadline }: Summary, now: Inst
   return {
     token: String(token),
     heldForMs: msLeft(deadline, now),
-    heldUntil: new Date(wallDeadline(deadline, now)).toISOString(),
+    heldUntil: isoTime(wallDeadline(deadline, now)),
     draining: state === 'draining',
   };
 }

@@ -10,7 +10,8 @@ export function gateIsOpen({ validForMs }: Status, forMs: number): boolean {
   return validForMs !== null && validForMs >= forMs;
 }
 
-const COUNTDOWNS = new Set(['validForMs', 'heldForMs']);
+/** They differ in every document, and are no news. */
+const COUNTDOWNS = /"(validForMs|heldForMs)":\d+/g;
 
 /**
  * `read` gives the present document of each kind of event, or null to end the stream. A reader that lags is kept at
@@ -34,12 +35,11 @@ function eventWriter(
     }
     missed = response.writableNeedDrain;
     for (const [name, document] of missed ? [] : Object.entries(documents)) {
-      const gist = JSON.stringify(document, (key, value: unknown) =>
-        COUNTDOWNS.has(key) ? undefined : value,
-      );
+      const data = JSON.stringify(document);
+      const gist = data.replace(COUNTDOWNS, '');
       if (document === null || gist === last.get(name)) continue;
       last.set(name, gist);
-      response.write(`event: ${name}\ndata: ${JSON.stringify(document)}\n\n`);
+      response.write(`event: ${name}\ndata: ${data}\n\n`);
     }
   };
   response.shouldKeepAlive = false;

@@ -1,5 +1,5 @@
 // What a member's state comes to, for the app: the gate of each shard, and who holds which.
-import { type Instant, type MonoMs, msLeft, wallDeadline } from '../clock.ts';
+import { type Instant, isoTime, type MonoMs, msLeft, wallDeadline } from '../clock.ts';
 import { whyPaused } from '../election/machine/candidacy.ts';
 import { fitnessOf, isBeingDeleted } from '../election/machine/pod.ts';
 import type { StateName, Summary } from '../election/machine/summary.ts';
@@ -99,12 +99,12 @@ export function shardsAt(
 ): ShardsStatus {
   const deadline = deadlineOf(me, state);
   const held: ShardsStatus['held'][number][] = [];
-  for (const [shard, spell] of state.spells) {
+  state.spells.forEach((spell, shard) => {
     const until = deadline && spell.drain === null ? shownDeadline(deadline, spell) : null;
-    if (until === null || msLeft(until, now) <= 0) continue;
-    const validUntil = new Date(wallDeadline(until, now)).toISOString();
+    if (until === null || msLeft(until, now) <= 0) return;
+    const validUntil = isoTime(wallDeadline(until, now));
     held.push({ shard, token: String(spell.token), validUntil, validForMs: msLeft(until, now) });
-  }
+  });
   const members = liveMembers(me, state, now.mono);
   const holders = new Map(
     members.map(({ seat, entry }) => [

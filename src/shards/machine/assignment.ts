@@ -34,7 +34,9 @@ function shareOut(
 
 export function countBySeat(owners: readonly Seat[]): number[] {
   const held: number[] = [];
-  for (const seat of owners) if (seat !== FREE) held[seat] = (held[seat] ?? 0) + 1;
+  owners.forEach((seat) => {
+    if (seat !== FREE) held[seat] = (held[seat] ?? 0) + 1;
+  });
   return held;
 }
 
@@ -65,8 +67,8 @@ export function assign(owners: readonly Seat[], takers: readonly Taker[]): Seat[
   const targets = owners.map(takeRoom);
   // Shards with no owner go first, since nobody serves them meanwhile.
   for (const ownerless of [true, false]) {
-    for (const [shard, target] of targets.entries()) {
-      if (target !== FREE || (owners[shard] === FREE) !== ownerless) continue;
+    for (let shard = targets.indexOf(FREE); shard !== -1; shard = targets.indexOf(FREE, shard + 1)) {
+      if ((owners[shard] === FREE) !== ownerless) continue;
       targets[shard] = takeRoom(takers.find(({ seat }) => (room[seat] ?? 0) > 0)?.seat ?? FREE);
     }
   }

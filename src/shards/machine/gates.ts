@@ -3,6 +3,8 @@ import { after, CLOCK_GRAIN_MS, earlier, type Instant, type MonoMs, msLeft } fro
 import { GATES_PATIENCE_MS } from '../../election/machine/spell.ts';
 import { dueOrWake, wakeAt } from '../../election/machine/turn.ts';
 import type { EndCause, HandoverReason } from '../../election/machine/events.ts';
+import { limits } from '../../limits.ts';
+import type { Seat } from '../table.ts';
 import type { ShardCandidate, ShardSpell, State, Turn } from './types.ts';
 
 /** Rule 1: from the send of our last acknowledged write. */
@@ -20,10 +22,10 @@ export function changeSpells(
   change: (spell: ShardSpell, shard: number) => ShardSpell,
 ): void {
   let changed: Map<number, ShardSpell> | null = null;
-  for (const [shard, spell] of state.spells) {
+  state.spells.forEach((spell, shard) => {
     const next = change(spell, shard);
     if (next !== spell) (changed ??= new Map(state.spells)).set(shard, next);
-  }
+  });
   state.spells = changed ?? state.spells;
 }
 
@@ -35,10 +37,10 @@ export function promisedUntil(state: State, shard: number): MonoMs {
 function shut(turn: Turn, cause: EndCause, until: (spell: ShardSpell, shard: number) => MonoMs | null): void {
   const { state } = turn;
   const ended: [shard: number, spell: ShardSpell, until: MonoMs][] = [];
-  for (const [shard, spell] of state.spells) {
+  state.spells.forEach((spell, shard) => {
     const time = until(spell, shard);
     if (time !== null) ended.push([shard, spell, time]);
-  }
+  });
   const [first] = ended;
   if (first === undefined) return;
   const [spells, promises] = [new Map(state.spells), new Map(state.promisedUntil)];
@@ -127,15 +129,19 @@ export function endSpellsIfLapsed(turn: Turn): void {
   if (msLeft(deadline, now) <= 0) endSpells(turn, 'lapsed');
 }
 
-/** Rule 19: winds down the shards that should move, and calls that off for those that should no longer. */
-export function windDown(turn: Turn, shouldMove: (shard: number) => boolean): void {
+/**
+ * Rule 19: winds down the shards that should move, and calls that off for those that should no longer. Members tend to
+ * renew in step, and patches of the table that meet conflict. So each seat's wind-down ends a little after the last's.
+ */
+export function windDown(turn: Turn, seat: Seat, shouldMove: (shard: number) => boolean): void {
   const { me, now, state } = turn;
   const deadline = deadlineOf(me, state);
   if (deadline === null) return;
+  const staggerMs = (seat * me.retryPeriodMs) / limits.members;
   changeSpells(turn, (spell, shard) => {
     if (spell.drain !== null || shouldMove(shard) === (spell.windDownAt !== null)) return spell;
     if (spell.windDownAt !== null) return { ...spell, windDownAt: null };
-    const windDownAt = after(deadline, Math.max(0, promisedUntil(state, shard) - deadline.mono));
+    const windDownAt = after(deadline, Math.max(staggerMs, promisedUntil(state, shard) - deadline.mono));
     wakeAt(turn, now.mono + msLeft(windDownAt, now));
     return { ...spell, windDownAt };
   });

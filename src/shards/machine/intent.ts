@@ -25,14 +25,14 @@ export function intentFor(turn: Turn, table: Table, own: Member): Intent {
 
   const [surplus, toOpen, toGiveUp] = [new Set<number>(), new Array<number>(), new Array<number>()];
   let freeIsWanted = false;
-  for (const [shard, target] of targets.entries()) {
+  targets.forEach((target, shard) => {
     if (owners[shard] === FREE && target !== FREE) freeIsWanted = true;
-    if (owners[shard] !== own.seat) continue;
+    if (owners[shard] !== own.seat) return;
     if (target !== own.seat && target !== FREE) surplus.add(shard);
-    if (state.spells.has(shard)) continue;
+    if (state.spells.has(shard)) return;
     // A shard that cannot be given up yet may as well be served, and be wound down.
     const stays = !surplus.has(shard) || now.mono < state.inheritedUntil;
     (stays && toOpen.length < room ? toOpen : toGiveUp).push(shard);
-  }
+  });
   return { surplus, toOpen, toGiveUp, freeIsWanted };
 }

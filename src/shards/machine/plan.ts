@@ -81,7 +81,7 @@ export function plan(turn: Turn): void {
   if (state.finished) return;
 
   const intent = table && own && intentFor(turn, table, own);
-  windDown(turn, (shard) => intent?.surplus.has(shard) ?? false);
+  windDown(turn, own?.seat ?? 0, (shard) => intent?.surplus.has(shard) ?? false);
   tendWatch(turn, lock);
   request(turn, lock, intent);
 }
