@@ -1,7 +1,7 @@
 // What the commands make of a sharded election. They run with a member's Role, which has no `update`.
 import { describe, expect } from 'vitest';
 import { TABLE_ANNOTATION } from '../../src/shards/table.ts';
-import { lockRules, STEADY_TIMINGS, toArgs, type Flags } from '../harness/index.ts';
+import { lockRules, sleep, STEADY_TIMINGS, toArgs, type Flags } from '../harness/index.ts';
 import { ghostEntries, test, type Members } from './members.ts';
 
 function run({ sandbox, flags }: Members, command: string, more: Flags = {}) {
@@ -112,13 +112,19 @@ describe.concurrent('with none', () => {
 
 test.concurrent('status and doctor name a full table', async ({ members, sandbox }) => {
   await members.seed(32, [0, 1], 600);
-  let counter = 1;
-  const renew = () =>
-    members
-      .annotate(ghostEntries(32, 600, ++counter))
-      .then(() => sandbox.cluster.patch(sandbox.lockPath(), { spec: { leaseTransitions: counter } }));
-  const renewing = setInterval(() => void renew(), 500);
-  sandbox.scope.defer(() => clearInterval(renewing));
+  const over = new AbortController();
+  // One write at a time: those that pile up on a busy API server make it try each again and again.
+  const renewing = (async () => {
+    for (let counter = 2; !over.signal.aborted; counter++) {
+      const metadata = { annotations: ghostEntries(32, 600, counter) };
+      await sandbox.cluster.patch(sandbox.lockPath(), { metadata, spec: { leaseTransitions: counter } });
+      await sleep(500);
+    }
+  })();
+  sandbox.scope.defer(() => {
+    over.abort();
+    return renewing;
+  });
   expect((await run(members, 'status')).stdout).toContain('The table is full');
   expect((await run(members, 'doctor', { shards: 2 })).stdout).toMatch(
     /^FAIL +shards .* limit of 32 members/m,
