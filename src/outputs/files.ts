@@ -38,7 +38,7 @@ export class StateFiles {
     await this.#atStart(async () => {
       this.#inherited = (await this.#has('leader')) || (await this.#has('shards'));
       await this.#write();
-      const remark = await installScripts(this.#dir, this.#election.timings);
+      const remark = await installScripts(this.#dir, this.#election);
       if (remark !== null) this.#log.info(remark);
     });
     this.#election.subscribe(() => void this.#pacer.now());
@@ -101,7 +101,7 @@ export class StateFiles {
   async #mend(): Promise<void> {
     if (await this.#has('while-leader')) return;
     await this.#makeFolder();
-    await installScripts(this.#dir, this.#election.timings);
+    await installScripts(this.#dir, this.#election);
     this.#log.warn('the state dir had been deleted or emptied, and is made anew');
   }
 

@@ -1,7 +1,8 @@
 // Slots under the wrapper, and the workers of examples/shards, beside real members.
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import { test } from '../api/members.ts';
-import { balanced, until } from '../harness/index.ts';
+import { balanced, run, until } from '../harness/index.ts';
 import { pythonWithPsycopg, startPostgres } from './postgres.ts';
 import { example, SHELLS } from './tools.ts';
 import { isAlive, Wrapper } from './wrapper.ts';
@@ -32,6 +33,14 @@ test.concurrent(
     expect(BigInt(next.token)).toBeGreaterThan(owners[1].token);
   },
 );
+
+test.concurrent('without slots, the wrapper and the hook refuse to run', async ({ members }) => {
+  const { stateDir } = await members.first();
+  for (const script of ['while-leader', 'on-change']) {
+    const exit = await run('sh', [join(stateDir!, script), 'echo', 'ran']);
+    expect(exit).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('--max-shards 1') });
+  }
+});
 
 test.concurrent(
   'workers share jobs, and PostgreSQL refuses one that has lost the shard',

@@ -13,6 +13,9 @@ wl_busybox=
 # shellcheck disable=SC3013 # Every shell has -ef.
 if [ /proc/self/exe -ef "$wl_dir/busybox" ]; then wl_busybox=$wl_dir/busybox; fi
 
+# The sidecar writes no here if it runs with --shards and without slots.
+wl_has_leader=yes
+
 say() {
   printf '%s: %s\n' "${0##*/}" "$1" >&2
 }
@@ -96,6 +99,8 @@ find_program() {
 
 # Takes CMD's name. Fails now rather than on the day that this pod first leads.
 prepare() {
+  [ "$wl_has_leader" = yes ] ||
+    refuse 2 'the sidecar has --shards, so this pod has no one role: add --max-shards 1, or have the app ask for each shard'
   wl_setsid=yes
   if [ -n "$wl_busybox" ]; then
     find_program "$1" || refuse 127 "$1: command not found"

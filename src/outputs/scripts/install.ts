@@ -1,5 +1,6 @@
 // Puts the scripts that an app's container runs into `--state-dir`.
 import type { Timings } from '../../election/machine/types.ts';
+import type { ElectionView, Sharding } from '../../election/view.ts';
 import { replaceFile } from '../replace-file.ts';
 import { installBusybox } from './busybox.ts';
 import common from './common.sh';
@@ -19,19 +20,27 @@ function wrapperFor({ renewDeadlineMs, retryPeriodMs }: Timings): string {
   return roomy ? whileLeader.replace(/^wl_margin=1$/m, 'wl_margin=2') : whileLeader;
 }
 
-function assemble(script: string, interpreter: string): string {
-  return script.replace('#!/bin/sh', () => `#!${interpreter}`).replace('. ./common.sh\n', () => common);
+function commonFor(sharding: Sharding | null): string {
+  const hasLeader = sharding === null || sharding.maxShards === 1;
+  return hasLeader ? common : common.replace(/^wl_has_leader=yes$/m, 'wl_has_leader=no');
 }
 
 /**
  * Safe to call again, as when the folder has been deleted, and while the scripts are running.
  * Returns a sentence for the log if an image with no shell cannot run them although it could with more room.
  */
-export async function installScripts(dir: string, timings: Timings): Promise<string | null> {
+export async function installScripts(
+  dir: string,
+  { timings, sharding }: ElectionView,
+): Promise<string | null> {
   const busybox = await installBusybox(dir);
   const usable = busybox.kind === 'installed' && USABLE_INTERPRETER.test(busybox.path);
   const interpreter = usable ? `${busybox.path} sh` : '/bin/sh';
-  await replaceFile(dir, 'on-change', assemble(onChange, interpreter), 0o755);
-  await replaceFile(dir, 'while-leader', assemble(wrapperFor(timings), interpreter), 0o755);
+  const assemble = (script: string): string =>
+    script
+      .replace('#!/bin/sh', () => `#!${interpreter}`)
+      .replace('. ./common.sh\n', () => commonFor(sharding));
+  await replaceFile(dir, 'on-change', assemble(onChange), 0o755);
+  await replaceFile(dir, 'while-leader', assemble(wrapperFor(timings)), 0o755);
   return busybox.kind === 'no-room' ? NO_ROOM : null;
 }
