@@ -1,4 +1,5 @@
 // What `leasehold status` says: a document for programs, and the same as a table for people.
+import { beganByTransfer } from '../election/machine/history.ts';
 import { describeLock, isKubeLock, type Place, RESOURCES } from '../locks/kinds.ts';
 import { currentStamp, type LockName } from '../locks/lock.ts';
 import { currentBid, type HistoryEntry, SHARDS_HOLDER } from '../locks/notes.ts';
@@ -134,13 +135,16 @@ function headline(report: Report): string {
   return `${shown(holder)}${address} holds ${namespace}/${election} by ${lock}${doubt}.`;
 }
 
-function steeringLines({ next, frozen, transfer, shards }: Report): string[] {
+function steeringLines({ holder, history, next, frozen, transfer, shards }: Report): string[] {
   const effect =
     shards === undefined ? 'no other sidecar will take the lock' : 'no shard will get a new owner';
   const target = transfer?.to ? shown(transfer.to) : 'the best follower';
   return [
     ...(frozen ? [`FROZEN: ${effect} until you run leasehold unfreeze.`] : []),
     ...(transfer === null ? [] : [`A transfer to ${target} is under way.`]),
+    ...(holder !== null && beganByTransfer({ history }, holder)
+      ? [`${shown(holder)} got the lead by a transfer, so no priority or preference unseats it.`]
+      : []),
     ...(next === null ? [] : [`${shown(next)} is next in line.`]),
   ];
 }

@@ -47,6 +47,7 @@ describe.concurrent('transfer', () => {
       code: 0,
       stdout: 'c already leads.\n',
     });
+    expect((await steer(sandbox, 'status')).stdout).toContain('c got the lead by a transfer, so no priority');
 
     const { code, stdout } = await steer(sandbox, 'transfer');
     expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/^[ab] leads now/) });

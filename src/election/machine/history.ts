@@ -32,7 +32,7 @@ export function historyWithClaim(turn: Turn, lock: LockState, view: Stored): His
 }
 
 /** Rule 20: an operator chose this holder, so no priority unseats it. */
-export function beganByTransfer({ history }: LockState, holder: string): boolean {
+export function beganByTransfer({ history }: Pick<LockState, 'history'>, holder: string): boolean {
   const last = history.at(-1);
   return last?.reason === 'transfer' && last.missed === undefined && last.to === historyText(holder);
 }
