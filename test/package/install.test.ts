@@ -56,19 +56,18 @@ async function expectWorkingInstall(command: string, modules: string) {
 }
 
 describe.concurrent('leasehold demo runs', () => {
-  test('from a global install of the tarball that `npm pack` makes', async () => {
-    const [checkout, prefix] = [await repository(), tempDir()];
-    await npm(['ci', '--ignore-scripts'], checkout);
-    await npm(['pack', '--pack-destination', prefix], checkout);
-    await npm(['install', '--global', '--prefix', prefix, `./leasehold-${PACKAGE.version}.tgz`], prefix);
-    await expectWorkingInstall(join(prefix, 'bin/leasehold'), join(prefix, 'lib/node_modules'));
-  });
-
   test('from a project that installs it by git URL', async () => {
     const project = tempDir();
     writeFileSync(join(project, 'package.json'), '{}');
     await npm(['install', `git+${pathToFileURL(await repository()).href}`], project);
     await expectWorkingInstall(join(project, 'node_modules/.bin/leasehold'), join(project, 'node_modules'));
+  });
+
+  test('from a global install of the tarball that `npm pack` makes of a git URL', async () => {
+    const prefix = tempDir();
+    await npm(['pack', `git+${pathToFileURL(await repository()).href}`], prefix);
+    await npm(['install', '--global', '--prefix', prefix, `./leasehold-${PACKAGE.version}.tgz`], prefix);
+    await expectWorkingInstall(join(prefix, 'bin/leasehold'), join(prefix, 'lib/node_modules'));
   });
 
   test('on Node 24', async () => {
