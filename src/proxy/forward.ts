@@ -84,11 +84,13 @@ class Forwarding implements Dispatcher.DispatchHandler {
     if (status === 304) return this.onResponseEnd(controller, {});
     // The body may be long in coming. flushHeaders() would garble bytes that are not ASCII.
     if (headers['content-length'] === undefined) response.write('', 'latin1');
-    response.on('drain', () => controller.resume());
   }
 
   onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {
-    if (!this.#finished && !this.#exchange.response.write(chunk)) controller.pause();
+    const { response } = this.#exchange;
+    if (this.#finished || response.write(chunk)) return;
+    controller.pause();
+    response.once('drain', () => controller.resume());
   }
 
   onResponseEnd(_controller: Dispatcher.DispatchController, trailers: IncomingHttpHeaders): void {

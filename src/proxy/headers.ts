@@ -46,17 +46,19 @@ function forwardingHeaders({ headers, httpVersion, socket }: IncomingMessage): s
   const client = socket.remoteAddress?.replace(/^::ffff:(?=\d+\.)/, '') ?? 'unknown';
   const { host } = headers;
   const element = `for=${isIPv6(client) ? `"[${client}]"` : client}${host ? `;host=${quoted(host)}` : ''};proto=http`;
-  const extended = (name: string, value: string): string[] => [
-    name,
-    [headers[name] ?? [], value].flat().join(', '),
+  const extended = (name: string, value: string): string =>
+    name in headers ? `${String(headers[name])}, ${value}` : value;
+  const added = [
+    'via',
+    extended('via', `${httpVersion} leasehold`),
+    'forwarded',
+    extended('forwarded', element),
+    'x-forwarded-for',
+    extended('x-forwarded-for', client),
   ];
-  return [
-    ...extended('via', `${httpVersion} leasehold`),
-    ...extended('forwarded', element),
-    ...extended('x-forwarded-for', client),
-    ...(headers['x-forwarded-proto'] === undefined ? ['x-forwarded-proto', 'http'] : []),
-    ...(headers['x-forwarded-host'] === undefined && host ? ['x-forwarded-host', host] : []),
-  ];
+  if (headers['x-forwarded-proto'] === undefined) added.push('x-forwarded-proto', 'http');
+  if (headers['x-forwarded-host'] === undefined && host) added.push('x-forwarded-host', host);
+  return added;
 }
 
 /** Names and values in turn. The two sidecars count as one hop, so only the client's own adds to them. */
