@@ -21,7 +21,7 @@ interface Variant {
 
 async function inPod({ api, namespace }: Stage): Promise<Flags> {
   const identity = uniqueName('pod');
-  const { uid } = await PodObject.create(api, namespace, identity);
+  const { uid } = await new PodObject({ cluster: api, namespace }, identity).create();
   return { ...DEFAULT_DELAY, identity, 'pod-uid': uid, lock: 'leases' };
 }
 

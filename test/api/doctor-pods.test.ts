@@ -1,23 +1,16 @@
 import { describe, expect } from 'vitest';
 import { test } from '../harness/fixtures.ts';
-import { lockRules, STEADY_TIMINGS, toArgs, until, type Flags, type Sandbox } from '../harness/index.ts';
-import { exited, NOT_PULLED, Pod, podRule, test as podTest, type PodOptions } from './pod-objects.ts';
+import { lockRules, STEADY_TIMINGS, type Flags, type Sandbox } from '../harness/index.ts';
+import { exited, NOT_PULLED, PodObject, podRule, type PodOptions } from '../harness/pod-object.ts';
+import { test as podTest } from './replicas.ts';
+import { doctor as plainDoctor, withRole } from './doctor.ts';
 
-/** `said` has a line for each finding, with its fix. */
-async function doctor(sandbox: Sandbox, flags: Flags = {}) {
-  const args = toArgs({ election: sandbox.election, lock: 'leases', identity: 'a', ...flags });
-  const { code, stdout } = await sandbox.cli(['doctor', ...args]);
-  const [findings, ...documents] = stdout.split(/^---$/m);
-  return {
-    code,
-    said: findings.replace(/\n +fix:/g, ' | fix:').replace(/ +/g, ' '),
-    role: documents.join('---'),
-  };
-}
+const doctor = (sandbox: Sandbox, flags: Flags = {}) =>
+  plainDoctor(sandbox, { lock: 'leases', identity: 'a', ...flags });
 
 describe.concurrent('doctor', () => {
   test('names the permissions on pods, with a Role that grants them', async ({ sandbox }) => {
-    const { uid } = await new Pod(sandbox, 'a').create();
+    const { uid } = await new PodObject(sandbox, 'a').create();
     const flags = { 'pod-uid': uid, 'protect-leader': true } as const;
     const { code, said, role } = await doctor(sandbox, flags);
     expect(said).toContain('warn permissions may not get, list, watch pods: --pod-uid has no effect');
@@ -26,11 +19,7 @@ describe.concurrent('doctor', () => {
     expect(role).toContain('resources: [pods], verbs: [get, list, watch, patch]');
     expect(code).toBe(1);
 
-    await sandbox.kubectl(['apply', '-f', '-'], { input: role });
-    const mended = await until(async () => {
-      const again = await doctor(sandbox, flags);
-      return again.role === '' && again;
-    }, 'the Role to be in force');
+    const mended = await withRole(sandbox, role, () => doctor(sandbox, flags));
     expect(mended.said).toMatch(/ok pod the fitness of pod \S+\/a is ready/);
     expect(mended.said).toContain('ok pod a follower may take over as soon as this pod has stopped');
     expect(mended.code).toBe(0);
@@ -59,7 +48,7 @@ describe.concurrent('doctor', () => {
     ["the host's network", { spec: { hostNetwork: true } }, {}, [/warn pod .*host's network.* fix: .*unix:/]],
   ])('reports %s', async ([, options, flags, expected], { sandbox }) => {
     await sandbox.account.setRules([...lockRules(sandbox.election), podRule('get', 'list', 'watch')]);
-    const { uid } = await new Pod(sandbox, 'a').create(options);
+    const { uid } = await new PodObject(sandbox, 'a').create(options);
     const { code, said } = await doctor(sandbox, { 'pod-uid': uid, ...flags });
     for (const pattern of expected) expect(said).toMatch(pattern);
     expect(code).toBe(expected[0].source.startsWith('FAIL') ? 1 : 0);

@@ -4,28 +4,19 @@ import { expect } from 'vitest';
 import { test } from '../harness/fixtures.ts';
 import {
   cli,
-  type Flags,
   freePort,
   LEADER_ANNOTATION,
   type LockKind,
   lockRules,
-  type Sandbox,
   tempDir,
   toArgs,
   until,
 } from '../harness/index.ts';
 import { EVERYTHING, FaultProxy } from '../harness/proxy.ts';
 import { admitWith, denying, patching, WEBHOOK } from '../harness/webhook.ts';
+import { doctor, withRole } from './doctor.ts';
 import { createObject, holdLock, recordFields } from './other-elector.ts';
 import { NEVER_EXPIRES, startLeader } from './pair.ts';
-
-/** `said` has a line for each finding, with its fix. */
-async function doctor(sandbox: Sandbox, flags: Flags = {}) {
-  const { code, stdout } = await sandbox.cli(['doctor', ...toArgs({ election: sandbox.election, ...flags })]);
-  const [findings, ...documents] = stdout.split(/^---$/m);
-  const said = findings.replace(/\n +fix:/g, ' | fix:').replace(/ +/g, ' ');
-  return { code, said, role: documents.join('---') };
-}
 
 test.concurrent('passes beside a healthy leader, and writes nothing', async ({ sandbox }) => {
   await startLeader(sandbox, { timings: NEVER_EXPIRES });
@@ -65,11 +56,7 @@ test.concurrent(
     expect(said).toContain('FAIL permissions may not list, patch pods');
     expect(code).toBe(1);
 
-    await sandbox.kubectl(['apply', '-f', '-'], { input: role });
-    const mended = await until(async () => {
-      const again = await doctor(sandbox, flags);
-      return again.role === '' && again;
-    }, 'the Role to be in force');
+    const mended = await withRole(sandbox, role, () => doctor(sandbox, flags));
     expect(mended).toMatchObject({ code: 0, said: expect.stringContaining('0 failed, 0 warned') });
   },
 );

@@ -12,7 +12,7 @@ import {
 } from '../harness/index.ts';
 import { ShardWitness, type ShardWatchOptions } from '../harness/shard-witness.ts';
 import { entryAnnotation, formatTable, TABLE_ANNOTATION } from '../../src/shards/table.ts';
-import { podRule } from './pod-objects.ts';
+import { podRule } from '../harness/pod-object.ts';
 
 /** No member is evicted within a test, and a planned move takes up to the renew deadline. */
 export const NO_EVICTION = { leaseMs: 600_000, deadlineMs: 4000, retryMs: 500 };

@@ -10,19 +10,16 @@ import { NEVER_EXPIRES } from './pair.ts';
 import {
   exited,
   NOT_PULLED,
-  Pod,
+  PodObject,
   RUNNING,
   STOPPED,
-  test,
   UNREADY,
-  type Replica,
-  type ReplicaOptions,
-  type Replicas,
   type Report,
-} from './pod-objects.ts';
+} from '../harness/pod-object.ts';
+import { test, type Replica, type ReplicaOptions, type Replicas } from './replicas.ts';
 
 /** Returns once the follower in line has seen all that has happened to the holder's pod: its bid compares their revisions. */
-async function untilSeen(replicas: Replicas, holder: Pod) {
+async function untilSeen(replicas: Replicas, holder: PodObject) {
   const differs = !(await replicas.note('bid')).newerRevision;
   await holder.edit({ labels: { 'pod-template-hash': differs ? 'old' : null } });
   await replicas.untilNote('bid', (bid) => bid.newerRevision === differs);
@@ -88,7 +85,7 @@ describe.concurrent('rule 15', () => {
     await replicas.untilNote('bid', (bid) => bid.watches === null);
     await replicas.expectHolder('a');
 
-    await new Pod(sandbox, 'a').create(STOPPED);
+    await new PodObject(sandbox, 'a').create(STOPPED);
     await untilBidsAgain(replicas, b);
     const c = await replicas.start('c');
     await replicas.untilNote('bid', (bid) => bid.identity === 'c');

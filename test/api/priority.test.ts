@@ -4,7 +4,8 @@ import { test as plainTest } from '../harness/fixtures.ts';
 import { toArgs, type Flags } from '../harness/index.ts';
 import { FaultProxy, type Exchange } from '../harness/proxy.ts';
 import { complaints, expectRenewals, expectTakeover } from './fault-fixtures.ts';
-import { exited, test, type Replica, type ReplicaOptions } from './pod-objects.ts';
+import { exited } from '../harness/pod-object.ts';
+import { test, type Replica, type ReplicaOptions } from './replicas.ts';
 
 const PRIORITY = 'leasehold.dev/priority';
 const COST = 'controller.kubernetes.io/pod-deletion-cost';

@@ -12,7 +12,7 @@ import { Readable } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
 import { describe, expect } from 'vitest';
 import { open, request, TIMINGS, until } from '../harness/index.ts';
-import { test } from './pod-objects.ts';
+import { test } from './replicas.ts';
 import { startPair, startPod, type Pod } from './proxied.ts';
 import { rawGet } from './raw-sockets.ts';
 
@@ -146,6 +146,13 @@ describe.concurrent('an app', () => {
       expect(json.message).toMatch(/no app has seen this request, after a wait of 300ms: .* not accept/);
       expect(await pod.count('app-down')).toBe(1);
     }
+  });
+
+  test('that never answers is a 502 after a minute, and does not get it again', async ({ scope }) => {
+    const { a, b } = await startPair(scope, { handle: () => {} });
+    const { status, json } = await request(b.url, { ...ORDER, timeoutMs: 100_000 });
+    expect([status, json.message]).toEqual([502, expect.stringContaining('has not answered in time')]);
+    expect(a.seen).toHaveLength(1);
   });
 
   test('that dies mid-request is a 502 or a broken answer, and never gets it again', async ({ scope }) => {

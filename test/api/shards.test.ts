@@ -15,7 +15,7 @@ import {
 import { FaultProxy } from '../harness/proxy.ts';
 import { complaints } from './fault-fixtures.ts';
 import { EVICTS, moves, test, type Members } from './members.ts';
-import { NOT_PULLED, Pod, STOPPED } from './pod-objects.ts';
+import { NOT_PULLED, PodObject, STOPPED } from '../harness/pod-object.ts';
 
 const held = async (member: Sidecar) => (await shardsOf(member)).held.map(({ shard }) => shard);
 
@@ -174,7 +174,9 @@ describe.concurrent('a member', () => {
 describe.concurrent('in a pod, a member', () => {
   /** B has the three shards that A may not take, so no timer has a part in it. */
   async function twoPods(members: Members, timings = LONG_TIMINGS) {
-    const [podA, podB] = await Promise.all(['a', 'b'].map((name) => new Pod(members.sandbox, name).create()));
+    const [podA, podB] = await Promise.all(
+      ['a', 'b'].map((name) => new PodObject(members.sandbox, name).create()),
+    );
     const flags = { 'pod-uid': podA.uid, listen: `127.0.0.1:${await freePort()}`, 'max-shards': 3 };
     const a = await members.first({ timings, flags });
     const b = await members.start('b', { timings, flags: { 'pod-uid': podB.uid } });

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type Flags, freePort, tempDir, until, type Proc, type Sidecar } from '../harness/index.ts';
-import { PodObject } from '../harness/pod-object.ts';
+import { exited, PodObject, RUNNING } from '../harness/pod-object.ts';
 import { FaultProxy } from '../harness/proxy.ts';
 import type { Arena } from './arena.ts';
 
@@ -55,8 +55,7 @@ export class Pod {
     this.name = plan.pods[this.index] + (this.#generation++ || '');
     this.#stateDir = join(tempDir(), 'state');
     this.startApp();
-    if (plan.knowsPods)
-      this.object = await insist(() => PodObject.create(sandbox.cluster, sandbox.namespace, this.name));
+    if (plan.knowsPods) this.object = await insist(() => new PodObject(sandbox, this.name).create());
     await this.startSidecar();
   }
 
@@ -64,7 +63,7 @@ export class Pod {
   async delete(signal: NodeJS.Signals): Promise<void> {
     const { cluster } = this.arena.sandbox;
     const object = this.object!;
-    await insist(() => cluster.delete(object.path));
+    await insist(() => object.delete());
     await this.app.kill();
     await this.stopSidecar(signal);
     this.arena.stoppedAt.set(this.name, performance.now());
@@ -95,7 +94,8 @@ export class Pod {
   /** Writes into the Pod's status which of its processes run. */
   async report(phase?: string): Promise<void> {
     const { object } = this;
+    const statusOf = ({ running }: Proc) => (running ? RUNNING : exited());
     if (object)
-      await insist(() => object.report({ app: this.app.running, sidecar: this.sidecar.running }, phase));
+      await insist(() => object.report({ phase, app: statusOf(this.app), sidecar: statusOf(this.sidecar) }));
   }
 }

@@ -1,55 +1,97 @@
+// Pod objects on an API server with no kubelet: the test writes their status.
 import type { Cluster } from './cluster.ts';
-import type { Rule } from './locks.ts';
 
-export const READ_PODS: Rule = { apiGroups: [''], resources: ['pods'], verbs: ['get', 'list', 'watch'] };
+export const podRule = (...verbs: string[]) => ({ apiGroups: [''], resources: ['pods'], verbs });
+export const READ_PODS = podRule('get', 'list', 'watch');
 
 const image = 'registry.example.com/app';
 const containerID = 'containerd://1';
 
-function containerStatus(name: string, running: boolean) {
-  const state = running ? { running: {} } : { terminated: { exitCode: 137, reason: 'Error', containerID } };
-  return { name, image, imageID: '', restartCount: 0, containerID, ready: running, state };
+export const RUNNING = { state: { running: {} }, ready: true, containerID };
+export const UNREADY = { ...RUNNING, ready: false };
+export const NOT_PULLED = { state: { waiting: { reason: 'ImagePullBackOff' } }, ready: false };
+export const exited = (more = {}) => ({
+  state: { terminated: { exitCode: 1, reason: 'Error', containerID, ...more } },
+  ready: false,
+  containerID,
+});
+
+export interface Report {
+  phase?: string;
+  app?: object;
+  /** Null leaves its status out. */
+  sidecar?: object | null;
+  conditions?: object[];
 }
 
-/** A Pod with an app and a native sidecar, for a script that runs both as processes and reports on them. */
+export const STOPPED: Report = { phase: 'Failed', app: exited(), sidecar: exited() };
+
+export interface PodOptions extends Report {
+  metadata?: object;
+  spec?: object;
+}
+
+const named = (name: string, status: object | null) =>
+  status === null ? [] : [{ name, image, imageID: '', restartCount: 0, ...status }];
+
+/** An app and a native sidecar, bound to a node so that a deletion is graceful. */
 export class PodObject {
-  static async create(cluster: Cluster, namespace: string, name: string): Promise<PodObject> {
-    const path = `/api/v1/namespaces/${namespace}/pods`;
-    const spec = {
-      // Only a pod that is bound to a node is deleted gracefully.
-      nodeName: namespace,
-      containers: [{ name: 'app', image }],
-      initContainers: [{ name: 'leasehold', image, restartPolicy: 'Always' }],
-    };
-    // An earlier try may have landed.
-    const { metadata } =
-      (await cluster.find(`${path}/${name}`)) ?? (await cluster.post(path, { metadata: { name }, spec }));
-    const pod = new PodObject(cluster, `${path}/${name}`, metadata.uid);
-    await pod.report({ app: true, sidecar: true });
-    return pod;
+  uid = '';
+  readonly path: string;
+
+  constructor(
+    private readonly place: { cluster: Cluster; namespace: string },
+    readonly name: string,
+  ) {
+    this.path = `/api/v1/namespaces/${place.namespace}/pods/${name}`;
   }
 
-  private constructor(
-    private readonly cluster: Cluster,
-    readonly path: string,
-    readonly uid: string,
-  ) {}
+  async create({ metadata, spec, ...report }: PodOptions = {}): Promise<this> {
+    const { cluster, namespace } = this.place;
+    const pod = {
+      metadata: { name: this.name, ...metadata },
+      spec: {
+        nodeName: namespace,
+        containers: [{ name: 'app', image }],
+        initContainers: [{ name: 'leasehold', image, restartPolicy: 'Always' }],
+        ...spec,
+      },
+    };
+    // An earlier try may have landed.
+    const created =
+      (await cluster.find(this.path)) ?? (await cluster.post(`/api/v1/namespaces/${namespace}/pods`, pod));
+    this.uid = created.metadata.uid;
+    await this.report(report);
+    return this;
+  }
 
-  /** Says which containers run. */
-  report({ app, sidecar }: { app: boolean; sidecar: boolean }, phase = 'Running') {
+  report({ phase = 'Running', app = RUNNING, sidecar = RUNNING, conditions = [] }: Report = {}) {
     const status = {
       phase,
-      containerStatuses: [containerStatus('app', app)],
-      initContainerStatuses: [containerStatus('leasehold', sidecar)],
+      conditions,
+      containerStatuses: named('app', app),
+      initContainerStatuses: named('leasehold', sidecar),
     };
-    return this.cluster.patch(`${this.path}/status`, { status });
+    return this.place.cluster.patch(`${this.path}/status`, { status });
+  }
+
+  edit(metadata: object) {
+    return this.place.cluster.patch(this.path, { metadata });
+  }
+
+  async annotations(): Promise<Record<string, string>> {
+    return (await this.place.cluster.get(this.path)).metadata.annotations ?? {};
+  }
+
+  delete({ force = false } = {}) {
+    return this.place.cluster.delete(this.path + (force ? '?gracePeriodSeconds=0' : ''));
   }
 }
 
 /** Reports every container of a pod as running, where no kubelet does. Returns the pod. */
 export async function reportRunning(cluster: Cluster, path: string) {
   const { containers, initContainers = [] } = (await cluster.get(path)).spec;
-  const running = (list: { name: string }[]) => list.map(({ name }) => containerStatus(name, true));
+  const running = (list: { name: string }[]) => list.flatMap(({ name }) => named(name, RUNNING));
   const status = {
     phase: 'Running',
     containerStatuses: running(containers),

@@ -1,89 +1,11 @@
-// Pod objects on an API server with no kubelet: the test writes their status.
+// An election among sidecars that each have a Pod object.
 import { expect } from 'vitest';
 import { lockRules, LONG_TIMINGS, until, type Sandbox } from '../harness/index.ts';
+import { PodObject, podRule, type PodOptions } from '../harness/pod-object.ts';
 import type { CandidateOptions, Trial } from '../harness/trial.ts';
 import { test as base } from './fault-fixtures.ts';
 
-export const podRule = (...verbs: string[]) => ({ apiGroups: [''], resources: ['pods'], verbs });
 const EVENT_RULE = { apiGroups: [''], resources: ['events'], verbs: ['create'] };
-const image = 'registry.example.com/app';
-const containerID = 'containerd://1';
-
-export const RUNNING = { state: { running: {} }, ready: true, containerID };
-export const UNREADY = { ...RUNNING, ready: false };
-export const NOT_PULLED = { state: { waiting: { reason: 'ImagePullBackOff' } }, ready: false };
-export const exited = (more = {}) => ({
-  state: { terminated: { exitCode: 1, reason: 'Error', containerID, ...more } },
-  ready: false,
-  containerID,
-});
-
-export interface Report {
-  phase?: string;
-  app?: object;
-  /** Null leaves its status out. */
-  sidecar?: object | null;
-  conditions?: object[];
-}
-
-export const STOPPED: Report = { phase: 'Failed', app: exited(), sidecar: exited() };
-
-export interface PodOptions extends Report {
-  metadata?: object;
-  spec?: object;
-}
-
-/** An app and a native sidecar, bound to a node so that a deletion is graceful. */
-export class Pod {
-  uid = '';
-  readonly path: string;
-
-  constructor(
-    private readonly sandbox: Sandbox,
-    readonly name: string,
-  ) {
-    this.path = `/api/v1/namespaces/${sandbox.namespace}/pods/${name}`;
-  }
-
-  async create({ metadata, spec, ...report }: PodOptions = {}): Promise<this> {
-    const created = await this.sandbox.cluster.post(`/api/v1/namespaces/${this.sandbox.namespace}/pods`, {
-      metadata: { name: this.name, ...metadata },
-      spec: {
-        nodeName: this.sandbox.namespace,
-        containers: [{ name: 'app', image }],
-        initContainers: [{ name: 'leasehold', image, restartPolicy: 'Always' }],
-        ...spec,
-      },
-    });
-    this.uid = created.metadata.uid;
-    await this.report(report);
-    return this;
-  }
-
-  report({ phase = 'Running', app = RUNNING, sidecar = RUNNING, conditions = [] }: Report = {}) {
-    const named = (name: string, status: object | null) =>
-      status === null ? [] : [{ name, image, imageID: '', restartCount: 0, ...status }];
-    const status = {
-      phase,
-      conditions,
-      containerStatuses: named('app', app),
-      initContainerStatuses: named('leasehold', sidecar),
-    };
-    return this.sandbox.cluster.patch(`${this.path}/status`, { status });
-  }
-
-  edit(metadata: object) {
-    return this.sandbox.cluster.patch(this.path, { metadata });
-  }
-
-  async annotations(): Promise<Record<string, string>> {
-    return (await this.sandbox.cluster.get(this.path)).metadata.annotations ?? {};
-  }
-
-  delete({ force = false } = {}) {
-    return this.sandbox.cluster.delete(this.path + (force ? '?gracePeriodSeconds=0' : ''));
-  }
-}
 
 export interface ReplicaOptions extends CandidateOptions {
   pod?: PodOptions;
@@ -104,7 +26,7 @@ export class Replicas {
   }
 
   async start(name: string, options: ReplicaOptions = {}) {
-    const pod = await new Pod(this.sandbox, name).create(options.pod);
+    const pod = await new PodObject(this.sandbox, name).create(options.pod);
     const flags = { lock: 'leases', 'pod-uid': pod.uid, ...options.flags };
     const sidecar = await this.trial.candidate(name, { timings: LONG_TIMINGS, ...options, flags });
     return Object.assign(sidecar, { pod });
