@@ -61,6 +61,8 @@ export class Journal {
       image: `${IMAGE.repository}:${IMAGE.tag}`,
       command: ['node', '--input-type=module', '--eval', readFileSync(join(FIXTURES, 'writer.mjs'), 'utf8')],
       env: Object.entries(env).map(([name, value]) => ({ name, value })),
+      // With no request, the app would get a core only when its sidecar had nothing to do.
+      resources: { requests: { cpu: '50m' } },
       readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1 },
     };
   }

@@ -11,7 +11,21 @@ const COST = 'controller.kubernetes.io/pod-deletion-cost';
 
 async function transfer(scene: Scene, leader: Spell, to: string): Promise<Spell> {
   await scene.namespace.inSidecar(leader.pod, 'leasehold', 'transfer', '--to', to);
-  return scene.successorOf(leader);
+  return scene.journal.successorOf(leader);
+}
+
+async function transferPastTheLine(scene: Scene, leader: Spell): Promise<Figures> {
+  const { journal } = scene;
+  const target = scene.followersOf(leader).find((pod) => pod !== scene.note('bid').identity)!;
+  const since = Date.now();
+  const successor = await transfer(scene, leader, target);
+  expect(successor.pod).toBe(target);
+  expect(scene.changesSince(since)).toMatchObject([{ from: leader.pod, to: target, reason: 'transfer' }]);
+  // No promise was cut short, neither by the successor nor by a later yes.
+  const promised = journal.promisedUntil(leader);
+  expect(successor.from).toBeGreaterThanOrEqual(promised);
+  expect(journal.writes.findLast(({ token }) => token === leader.token)!.validUntil).toBe(promised);
+  return { [NO_WRITER]: journal.gapMsSince(leader), [UNTIL_LED]: successor.from - since };
 }
 
 /** Expects a rolling update to move the lead so many times, each on the kubelet's report. */
@@ -26,21 +40,18 @@ async function rollOut(scene: Scene, leader: Spell, workload: string, moves: num
   return { [NO_WRITER]: scene.journal.gapMsSince(leader) };
 }
 
+describe('the lead moves where it is sent', () => {
+  const trial = trialsOn((namespace) => Scene.install(namespace, { leaderService: { enabled: false } }));
+  trial('transfer to a named pod', transferPastTheLine);
+});
+
 describe('the lead moves once in a Deployment', () => {
   const trial = trialsOn();
 
-  trial('transfer to a named pod', async (scene, leader) => {
-    const { journal } = scene;
-    const target = scene.followersOf(leader).find((pod) => pod !== scene.note('bid').identity)!;
-    const since = Date.now();
-    const successor = await transfer(scene, leader, target);
-    expect(successor.pod).toBe(target);
-    expect(scene.changesSince(since)).toMatchObject([{ from: leader.pod, to: target, reason: 'transfer' }]);
-    // No promise was cut short, neither by the successor nor by a later yes.
-    const promised = journal.promisedUntil(leader);
-    expect(successor.from).toBeGreaterThanOrEqual(promised);
-    expect(journal.writes.findLast(({ token }) => token === leader.token)!.validUntil).toBe(promised);
-    return { [NO_WRITER]: journal.gapMsSince(leader), [UNTIL_LED]: successor.from - since };
+  trial('transfer to a named pod, with a leader Service', async (scene, leader) => {
+    const figures = await transferPastTheLine(scene, leader);
+    await scene.namespace.untilServiceReachesOnly(RELEASE, scene.journal.writes.at(-1)!.pod);
+    return figures;
   });
 
   trial('rolling update of a Deployment', (scene, leader) =>
