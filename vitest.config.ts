@@ -27,7 +27,7 @@ export default defineConfig({
       tier('interop', 2, { ...apiServer, maxWorkers: 2, maxConcurrency: 4 }),
       tier('examples', 3, { ...apiServer, maxWorkers: 2 }),
       tier('package', 4, { testTimeout: 300_000 }),
-      tier('deploy', 5, apiServer),
+      tier('deploy', 5, { ...apiServer, maxWorkers: 2 }),
       tier('pods', 6, { maxWorkers: 1, testTimeout: 300_000, hookTimeout: 600_000 }),
     ],
   },

@@ -6,6 +6,9 @@ import { elected, freePort, output, ROOT, tempDir, until, type Sandbox } from '.
 import { podTools } from '../pods/tools.ts';
 import { example, need } from './tools.ts';
 
+/** A lapse on a busy machine would move the primary, so the deadline is long. One test waits out the lease. */
+const TIMINGS = { leaseMs: 15_000, deadlineMs: 12_000, retryMs: 500 };
+
 const redisCli = async (port: number, ...command: string[]) =>
   (await output(need('redis-cli', 'redis-server'), ['-p', String(port), ...command])).trim();
 
@@ -17,7 +20,7 @@ async function startPod(sandbox: Sandbox, identity: string) {
     'proxy-peer': `127.0.0.1:${peerPort}`,
     'proxy-to': `tcp://127.0.0.1:${port}`,
   };
-  const sidecar = await sandbox.sidecar(identity, { stateDir: true, flags });
+  const sidecar = await sandbox.sidecar(identity, { stateDir: true, timings: TIMINGS, flags });
   await until(() => sidecar.file('on-change'), 'the script');
   const env = { PATH: process.env.PATH, STATE_DIR: sidecar.stateDir, REDIS_PORT: String(port) };
   const options = ['--bind', '127.0.0.1', '--dir', tempDir(), '--repl-diskless-sync-delay', '0'];

@@ -20,6 +20,9 @@ const FIRST_SEEDS: Record<string, number> = {
   'validity runs from the reply': 19_500,
   'an unanswered release has not landed': 6600,
   "validity is the later lock's": 23_600,
+  "a waiting claimant's record is short": 5700,
+  'shards: a gate that stays open is ignored': 5600,
+  "shards: the duration does not cover a member's own": 27_600,
 };
 
 const original = await loadSimulation();
