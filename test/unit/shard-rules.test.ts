@@ -218,6 +218,19 @@ describe('rule 26: shards are spread evenly, with few moves', () => {
     expect([a, b].flatMap(tokensOf)).toEqual(kept);
   });
 
+  test('members that renew in step give their shards up one after another, so no patch conflicts', () => {
+    const group = new Members(6);
+    const givers = [group.join('a'), group.join('b')];
+    group.run(L).skip(P).run(0);
+    const c = group.join('c');
+    group.run(2 * P);
+    const [first, second] = givers.map(({ held }) => Math.min(...held.map(({ validForMs }) => validForMs)));
+    expect(second - first).toBeGreaterThan(0);
+    expect(group.run(first).all.map(({ shards }) => shards.length)).toEqual([2, 3, 0]);
+    group.run(P);
+    expect(c.shards).toHaveLength(2);
+  });
+
   test('a move to a member that falls silent is called off', () => {
     const { group, a, b } = pair();
     const before = [a, b].map(tokensOf);
