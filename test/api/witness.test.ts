@@ -78,6 +78,14 @@ describe('its ledger', () => {
     expect(ledger.violations()).toEqual([]);
   });
 
+  test('lets a restarted sidecar say no before it resumes the spell in the file that it found', () => {
+    const ledger = new Ledger();
+    ledger.yes(a, { ...yes(5n, 0, 1, 10), gate: 'leader file' });
+    ledger.no(a, 2, 3);
+    ledger.yes(a, yes(5n, 4, 5, 14));
+    expect(ledger.violations()).toEqual([]);
+  });
+
   test.for([
     ['reopened:', a, 5n],
     ['token:', a, 4n],

@@ -28,6 +28,8 @@ export interface Spell {
   readonly gates: Set<Gate>;
   /** It began no later. */
   seenAt: number;
+  /** The same without the `leader` and `shards` files, which a restarted sidecar inherits (rule 17). */
+  toldAt: number;
   /** Some gate was open no earlier. */
   openAt: number;
   /** The same for the HTTP gate alone, which shuts when the process dies. */
@@ -52,6 +54,7 @@ export class Ledger {
     const spell = this.#spell(party, token);
     spell.gates.add(gate);
     spell.seenAt = Math.min(spell.seenAt, seenAt);
+    if (!gate.endsWith(' file')) spell.toldAt = Math.min(spell.toldAt, seenAt);
     spell.openAt = Math.max(spell.openAt, openAt);
     spell.promisedUntil = Math.max(spell.promisedUntil, promisedUntil);
     if (gate === 'http') spell.answeredAt = Math.max(spell.answeredAt, openAt);
@@ -59,7 +62,7 @@ export class Ledger {
 
   /** The HTTP gate said no to a request made at `askedAt`. */
   no(party: Party, askedAt: number, seenAt: number): void {
-    const spell = this.spells.findLast((each) => each.party === party && each.seenAt < askedAt);
+    const spell = this.spells.findLast((each) => each.party === party && each.toldAt < askedAt);
     if (spell) spell.shutAt = Math.min(spell.shutAt, seenAt);
   }
 
@@ -75,7 +78,8 @@ export class Ledger {
     const known = this.spells.findLast((spell) => spell.party === party && spell.token === token);
     if (known) return known;
     const never = { openAt: -Infinity, answeredAt: -Infinity, promisedUntil: -Infinity };
-    const spell = { party, token, gates: new Set<Gate>(), seenAt: Infinity, shutAt: Infinity, ...never };
+    const notYet = { seenAt: Infinity, toldAt: Infinity, shutAt: Infinity };
+    const spell = { party, token, gates: new Set<Gate>(), ...notYet, ...never };
     this.spells.splice(this.spells.findLastIndex((each) => each.token <= token) + 1, 0, spell);
     return spell;
   }
