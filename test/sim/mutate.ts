@@ -21,6 +21,7 @@ const FIRST_SEEDS: Record<string, number> = {
   'an unanswered release has not landed': 6600,
   "validity is the later lock's": 23_600,
   "a waiting claimant's record is short": 5700,
+  'shards: a table that has gone back is believed': 309_700,
   'shards: a gate that stays open is ignored': 5600,
   "shards: the duration does not cover a member's own": 27_600,
 };

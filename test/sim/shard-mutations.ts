@@ -68,6 +68,7 @@ export const SHARD_MUTATIONS = [
   ),
   m(23, 'the token is not the version', 'replies.ts', 'shards, version);', 'shards, BigInt(entry.counter));'),
   m(24, 'a table made anew has a known past', 'write.ts', "found.kind === 'unknown-past';", 'false;'),
+  m(24, 'a table that has gone back is believed', 'observe.ts', ' || hasGoneBack(turn, table)', ''),
   m(24, 'the unknown past is not waited out', 'write.ts', ' + me.newLockWaitMs', ''),
   m(24, 'shards are handed out meanwhile', 'write.ts', 'if (unknownPast || isFrozen', 'if (isFrozen'),
   m(24, 'the Lease is released meanwhile', 'write.ts', ' && !unknownPast)', ')'),

@@ -153,6 +153,25 @@ describe('rule 24: a new table has an unknown past', () => {
     expect(a.shards).toEqual([0, 1, 2, 3]);
   });
 
+  test.each([
+    ['the same table', () => {}],
+    ['an earlier table', mishaps.blanked],
+  ])('a backup of %s is not believed, though its version is new', (_, between) => {
+    const group = new Members(4);
+    const a = group.join('a');
+    const backup = group.stored;
+    between(group);
+    const b = group.join('b');
+    group.run(3 * L);
+    expect(b.shards).toEqual([2, 3]);
+    b.condition = 'cut-off';
+    group.edit(backup).run(L - 1);
+    expect(a.shards).toEqual([0, 1]);
+    expect(a.notices).toContain('bad-table');
+    group.run(1);
+    expect(a.shards).toEqual([0, 1, 2, 3]);
+  });
+
   test('the last member leaves without a release, and the next one waits in full', () => {
     const group = new Members(2, null);
     const a = group.join('a');

@@ -10,6 +10,22 @@ import { endSpells } from './gates.ts';
 import { ownMember, tableIn } from './members.ts';
 import type { Found, Turn } from './types.ts';
 
+/**
+ * Rule 24. A patch tests no version, so a restore from a backup need not show in one. But the table's revision and
+ * our own entry's counter only ever rise.
+ */
+function hasGoneBack({ me, state }: Turn, table: Table): boolean {
+  const { epoch, lastWrite } = state;
+  const counter = ownMember(me, table)?.entry.counter ?? Infinity;
+  if (counter < (lastWrite?.entry.counter ?? 0)) return true;
+  return epoch?.id === table.epoch && table.revision <= epoch.revision && table.text !== epoch.text;
+}
+
+function damaged(turn: Turn, lock: FollowedLock, text: string): Found {
+  if (turn.state.found.kind !== 'unknown-past') notify(turn, { kind: 'bad-table', lock: lock.name, text });
+  return { kind: 'unknown-past' };
+}
+
 function classify(turn: Turn, lock: FollowedLock, snapshot: Snapshot): Found {
   const { me, state } = turn;
   if (snapshot.kind === 'missing') return { kind: 'missing' };
@@ -18,14 +34,12 @@ function classify(turn: Turn, lock: FollowedLock, snapshot: Snapshot): Found {
     if (snapshot.record?.holder) return { kind: 'held', shards: null };
     return { kind: isRelease(snapshot) && lock.restoredCopy === null ? 'released' : 'unknown-past' };
   }
-  if ('damage' in table) {
-    if (state.found.kind !== 'unknown-past')
-      notify(turn, { kind: 'bad-table', lock: lock.name, text: table.damage });
-    return { kind: 'unknown-past' };
-  }
+  if ('damage' in table) return damaged(turn, lock, table.damage);
   if (table.owners.length !== me.shards) return { kind: 'held', shards: table.owners.length };
   // A table from a backup may show as free what has been given out since.
-  return lock.restoredCopy === null ? { kind: 'table', table } : { kind: 'unknown-past' };
+  if (lock.restoredCopy !== null || hasGoneBack(turn, table)) state.voidEpoch = table.epoch;
+  if (table.epoch === state.voidEpoch) return damaged(turn, lock, 'it has gone back to an earlier state');
+  return { kind: 'table', table };
 }
 
 /** Rule 24: whether our open shards may go into this table, which does not have our entry. */
@@ -38,7 +52,8 @@ function observeTable(turn: Turn, table: Table, before: Table | null): void {
   const heardAt = { ...state.heardAt };
   for (const member of table.members) if (!before?.members.includes(member)) heardAt[member.seat] = now.mono;
   state.heardAt = heardAt;
-  if (state.epoch?.id !== table.epoch) state.epoch = { id: table.epoch, seenAt: now.mono };
+  const seenAt = state.epoch?.id === table.epoch ? state.epoch.seenAt : now.mono;
+  state.epoch = { id: table.epoch, seenAt, revision: table.revision, text: table.text };
   if (!table.members.some(({ entry }) => entry.id === state.predecessorId)) state.predecessorId = null;
 
   const own = ownMember(me, table);

@@ -24,6 +24,7 @@ export function initialState(): State {
     found: { kind: 'unread' },
     heardAt: {},
     epoch: null,
+    voidEpoch: null,
     joinedEpoch: null,
     pending: null,
     counter: 1,

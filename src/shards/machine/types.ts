@@ -44,8 +44,10 @@ export interface State extends Candidacy {
   found: Found;
   /** When each seat's entry last changed (rule 4). */
   heardAt: Readonly<Record<Seat, MonoMs>>;
-  /** The present table's epoch, and when we first saw it (rule 24). */
-  epoch: { readonly id: string; readonly seenAt: MonoMs } | null;
+  /** The last table's epoch, when we first saw it, and how far it had come (rule 24). */
+  epoch: ({ readonly id: string; readonly seenAt: MonoMs } & Pick<Table, 'revision' | 'text'>) | null;
+  /** The epoch of a table that came back from a backup. No later state of it is believed either. */
+  voidEpoch: string | null;
   /** The epoch of the last table that had our entry. */
   joinedEpoch: string | null;
   pending: Pending | null;
