@@ -88,7 +88,7 @@ class Forwarding implements Dispatcher.DispatchHandler {
 
   onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {
     const { response } = this.#exchange;
-    if (this.#finished || response.write(chunk)) return;
+    if (this.#finished || response.write(chunk) || controller.paused) return;
     controller.pause();
     response.once('drain', () => controller.resume());
   }
