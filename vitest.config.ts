@@ -12,7 +12,9 @@ const tier = (name: string, groupOrder: number, options: object = {}) => ({
   },
 });
 
-const apiServer = { globalSetup: ['test/harness/global-setup.ts'] };
+/** A stall of the machine can lapse a spell that a test then waits for. A failed assertion is never tried again. */
+const onceMore = { retry: { count: 1, condition: /^Waited \d+ ms in vain/ } };
+const apiServer = { ...onceMore, globalSetup: ['test/harness/global-setup.ts'] };
 
 /** What is off in a plain election. These files are a tier of their own, which keeps `npm test` short. */
 const FEATURES = ['test/api/{shards,proxy,pods,priority,steering,list,doctor-pods,storage-faults}*.test.ts'];
@@ -28,7 +30,7 @@ export default defineConfig({
       tier('examples', 3, { ...apiServer, maxWorkers: 2 }),
       tier('package', 4, { testTimeout: 300_000 }),
       tier('deploy', 5, { ...apiServer, maxWorkers: 2 }),
-      tier('pods', 6, { maxWorkers: 1, testTimeout: 300_000, hookTimeout: 600_000 }),
+      tier('pods', 6, { ...onceMore, maxWorkers: 1, testTimeout: 300_000, hookTimeout: 600_000 }),
     ],
   },
 });

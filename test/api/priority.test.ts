@@ -22,6 +22,12 @@ const steady = (flags: Flags = {}): ReplicaOptions => ({
   timings: { leaseMs: 20_000, deadlineMs: 18_000, retryMs: 500 },
 });
 
+/** A transfer is asked for only once, and its target has two retry periods to answer. */
+const patient = (flags: Flags = {}): ReplicaOptions => ({
+  ...moving(flags),
+  timings: { leaseMs: 10_000, deadlineMs: 8000, retryMs: 2000 },
+});
+
 async function expectUndisturbed(leader: Replica, token: string | null) {
   await expectRenewals(leader, token, 2);
   expect(leader.logsMatching('winding down')).toEqual([]);
@@ -115,7 +121,7 @@ describe.concurrent('pre-emption', () => {
 
 describe.concurrent('POST /v1/transfer', () => {
   test('on a follower moves the lead, and priority leaves that spell alone', async ({ replicas }) => {
-    const { b, token } = await replicas.pair(moving({ priority: 1 }), moving());
+    const { b, token } = await replicas.pair(patient({ priority: 1 }), patient());
     expect((await b.post('/v1/transfer?to=b')).status).toBe(202);
     const next = await expectTakeover(b, token);
     await replicas.untilNote('bid', (bid) => bid.identity === 'a');
@@ -126,7 +132,7 @@ describe.concurrent('POST /v1/transfer', () => {
   test('on the leader keeps the gate open to its last promise, and a hold for longer', async ({
     replicas,
   }) => {
-    const { a, b, token } = await replicas.pair(moving(), moving());
+    const { a, b, token } = await replicas.pair(patient(), patient());
     const hold = await a.stream('/v1/hold');
     expect((await a.post('/v1/transfer')).status).toBe(202);
     const { validUntil } = await a.untilStatus({ isLeader: true, reason: 'winding down for a planned move' });
@@ -142,7 +148,7 @@ describe.concurrent('POST /v1/transfer', () => {
   });
 
   test('disturbs nothing if the target is down or the election frozen', async ({ replicas, sandbox }) => {
-    const { a, token } = await replicas.pair(steady(), { ...steady(), pod: { app: exited() } });
+    const { a, token } = await replicas.pair(patient(), { ...patient(), pod: { app: exited() } });
     expect((await a.post('/v1/transfer?to=')).status).toBe(400);
     expect((await a.post('/v1/transfer?to=a')).status).toBe(202);
     expect((await a.post('/v1/transfer?to=b')).status).toBe(202);

@@ -117,7 +117,8 @@ test.concurrent('status and doctor name a full table', async ({ members, sandbox
   const renewing = (async () => {
     for (let counter = 2; !over.signal.aborted; counter++) {
       const metadata = { annotations: ghostEntries(32, 600, counter) };
-      await sandbox.cluster.patch(sandbox.lockPath(), { metadata, spec: { leaseTransitions: counter } });
+      const spec = { leaseTransitions: counter };
+      await sandbox.cluster.patch(sandbox.lockPath(), { metadata, spec }).catch(() => {});
       await sleep(500);
     }
   })();

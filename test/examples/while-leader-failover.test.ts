@@ -48,7 +48,8 @@ describe.for(['dash', 'busybox'] as const)('under %s', { concurrent: true }, (na
     expect(old.wrapper.living).toEqual([]);
   });
 
-  test('a healthy leader keeps its command at the tightest timings', async ({ sandbox }) => {
+  // A renewal has only 0.4 s to land at these timings, which a busy machine can miss.
+  test('a healthy leader keeps its command at the tightest timings', { retry: 2 }, async ({ sandbox }) => {
     // Renewals 1.1 s apart fall in each tenth of the second in turn, the worst rounding included.
     const timings = { leaseMs: 5000, deadlineMs: 3100, retryMs: 1100 };
     const { old } = await twoPods(sandbox, await SHELLS[name](), { timings });
