@@ -130,7 +130,7 @@ proxy:
   port: 4043
   peerPort: 4042
   # How long the app of a stopping pod goes on, while the Service drops that pod. Needs Kubernetes 1.30, unless 0.
-  stopDelaySeconds: 1
+  stopDelaySeconds: 3
   service:
     type: ClusterIP
     port: 80

@@ -135,7 +135,7 @@ describe('a selected pod', () => {
       name: 'LEASEHOLD_PROXY_TO',
       value: 'tcp://127.0.0.1:6379',
     });
-    const preStop = { sleep: { seconds: 1 } };
+    const preStop = { sleep: { seconds: 3 } };
     expect(spec.containers.map(({ lifecycle }) => lifecycle)).toEqual([
       { preStop: hook },
       { postStart: hook, preStop },

@@ -5,7 +5,7 @@ import { parentChart } from '../pods/tools.ts';
 import { create, image, render } from './helm.ts';
 
 const enabled = true;
-const SLEEP = { preStop: { sleep: { seconds: 1 } } };
+const SLEEP = { preStop: { sleep: { seconds: 3 } } };
 const proxySettings = (env: object) => Object.entries(env).filter(([name]) => name.includes('PROXY'));
 
 test("a Service over all pods leads to the sidecar, and that to the app's first port", async ({
@@ -27,7 +27,7 @@ test("a Service over all pods leads to the sidecar, and that to the app's first 
   expect(sidecar.ports).toContainEqual({ name: 'proxy', containerPort: 4043 });
   expect(proxySettings(env)).toEqual([
     ['LEASEHOLD_PROXY_LISTEN', ':4043'],
-    ['LEASEHOLD_PROXY_STOP_DELAY', '1s'],
+    ['LEASEHOLD_PROXY_STOP_DELAY', '3s'],
     ['LEASEHOLD_PROXY_TO', 'http://127.0.0.1:9000'],
   ]);
   expect(sidecar.env).toContainEqual({
@@ -43,7 +43,7 @@ test('every setting reaches the sidecar or the Service', async () => {
   expect(proxySettings(env)).toEqual([
     ['LEASEHOLD_PROXY_LISTEN', ':5000'],
     ['LEASEHOLD_PROXY_PEER', '$(POD_IP):5001'],
-    ['LEASEHOLD_PROXY_STOP_DELAY', '1s'],
+    ['LEASEHOLD_PROXY_STOP_DELAY', '3s'],
     ['LEASEHOLD_PROXY_TO', 'tcp://127.0.0.1:8080'],
     ['LEASEHOLD_PROXY_WAIT', '5s'],
   ]);
