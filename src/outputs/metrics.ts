@@ -110,27 +110,18 @@ export class Metrics {
     });
   }
 
+  /** A counter that shows each of a label's values from the start. */
   counter(
     name: string,
     help: string,
     label: string,
     values: readonly string[],
   ): (value: string, amount: number) => void {
-    // Handed over at each scrape: the proxy counts every request, and prom-client checks the labels each time.
-    const unscraped = new Map(values.map((value) => [value, 0]));
-    const counter: Counter = new Counter({
-      name,
-      help,
-      labelNames: ['election', label],
-      registers: [this.#registry],
-      collect: () => {
-        for (const [value, amount] of unscraped) {
-          counter.inc({ election: this.#election, [label]: value }, amount);
-          unscraped.set(value, 0);
-        }
-      },
-    });
-    return (value, amount) => void unscraped.set(value, (unscraped.get(value) ?? 0) + amount);
+    const counter = new Counter({ name, help, labelNames: ['election', label], registers: [this.#registry] });
+    const add = (value: string, amount: number): void =>
+      counter.inc({ election: this.#election, [label]: value }, amount);
+    for (const value of values) add(value, 0);
+    return add;
   }
 
   #followShards(view: ElectionView, count: number): void {
