@@ -34,10 +34,18 @@ export class HandMember {
     this.tell({ type: 'locks', names: ['leases'], lockError: null });
   }
 
+  get #status() {
+    const subject = { election: 'e', namespace: 'n', identity: this.me.identity, address: null };
+    return shardsAt(subject, this.me, this.state, this.#group.now);
+  }
+
   /** The shards whose gate is open. */
   get held() {
-    const subject = { election: 'e', namespace: 'n', identity: this.me.identity, address: null };
-    return shardsAt(subject, this.me, this.state, this.#group.now).held;
+    return this.#status.held;
+  }
+
+  get holders() {
+    return this.#status.holders;
   }
 
   get shards(): number[] {
@@ -87,7 +95,7 @@ export class HandMember {
 }
 
 export class Members {
-  readonly storage = new Storage(new Timeline());
+  readonly storage = new Storage(new Timeline(), 10n);
   readonly all: HandMember[] = [];
   readonly #shards: number;
   now = { mono: 0, wall: Date.UTC(2030, 0) };

@@ -172,6 +172,24 @@ describe('rule 24: a new table has an unknown past', () => {
     expect(a.shards).toEqual([0, 1, 2, 3]);
   });
 
+  test('a paused member that missed a restore comes to believe the table that was made since', () => {
+    const { group, a, b } = pair();
+    const backup = group.stored;
+    b.tell({ type: 'pause' });
+    group.run(10 * L);
+    b.condition = 'frozen';
+    expect(group.storage.rollBack('leases', backup)).toBe(true);
+    const { epoch } = group.run(2 * L).table;
+    b.condition = 'well';
+    group.run(L - 1);
+    expect([b.notices.at(-1), b.holders]).toEqual(['bad-table', []]);
+    group.run(2 * P);
+    expect(b.holders).toMatchObject([{ identity: 'a', shards: [0, 1, 2, 3] }]);
+    b.tell({ type: 'resume' });
+    group.run(L);
+    expect([group.table.epoch, a.shards, b.shards]).toEqual([epoch, [0, 1], [2, 3]]);
+  });
+
   test('the last member leaves without a release, and the next one waits in full', () => {
     const group = new Members(2, null);
     const a = group.join('a');

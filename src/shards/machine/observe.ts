@@ -27,7 +27,7 @@ function damaged(turn: Turn, lock: FollowedLock, text: string): Found {
 }
 
 function classify(turn: Turn, lock: FollowedLock, snapshot: Snapshot): Found {
-  const { me, state } = turn;
+  const { me, now, state } = turn;
   if (snapshot.kind === 'missing') return { kind: 'missing' };
   const table = tableOf(snapshot, tableIn(state));
   if (table === null) {
@@ -36,9 +36,11 @@ function classify(turn: Turn, lock: FollowedLock, snapshot: Snapshot): Found {
   }
   if ('damage' in table) return damaged(turn, lock, table.damage);
   if (table.owners.length !== me.shards) return { kind: 'held', shards: table.owners.length };
-  // A table from a backup may show as free what has been given out since.
-  if (lock.restoredCopy !== null || hasGoneBack(turn, table)) state.voidEpoch = table.epoch;
-  if (table.epoch === state.voidEpoch) return damaged(turn, lock, 'it has gone back to an earlier state');
+  // A table from a backup may show as free what has been given out since, until those promises have ended.
+  if (lock.restoredCopy !== null || hasGoneBack(turn, table))
+    state.doubt = { epoch: table.epoch, until: now.mono + me.newLockWaitMs };
+  if (table.epoch === state.doubt?.epoch && now.mono <= state.doubt.until)
+    return damaged(turn, lock, 'it has gone back to an earlier state');
   return { kind: 'table', table };
 }
 

@@ -24,7 +24,7 @@ export function initialState(): State {
     found: { kind: 'unread' },
     heardAt: {},
     epoch: null,
-    voidEpoch: null,
+    doubt: null,
     joinedEpoch: null,
     pending: null,
     counter: 1,

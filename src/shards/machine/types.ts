@@ -46,8 +46,8 @@ export interface State extends Candidacy {
   heardAt: Readonly<Record<Seat, MonoMs>>;
   /** The last table's epoch, when we first saw it, and how far it had come (rule 24). */
   epoch: ({ readonly id: string; readonly seenAt: MonoMs } & Pick<Table, 'revision' | 'text'>) | null;
-  /** The epoch of a table that came back from a backup. No later state of it is believed either. */
-  voidEpoch: string | null;
+  /** A table that may have come back from a backup. Its later states are not believed either, for the wait of rule 6. */
+  doubt: { readonly epoch: string; readonly until: MonoMs } | null;
   /** The epoch of the last table that had our entry. */
   joinedEpoch: string | null;
   pending: Pending | null;
