@@ -25,11 +25,11 @@ export interface Outcome {
   readonly wakeAt: MonoMs | 'finished';
 }
 
-export abstract class Driver<OwnEvent, SomeLock extends Lock> {
+export abstract class Driver<MachineEvent, SomeLock extends Lock> {
   readonly subject: Subject;
   readonly timings: Timings;
   protected readonly clock: Clock;
-  protected readonly loop: Loop<SharedEvent | OwnEvent>;
+  protected readonly loop: Loop<SharedEvent | MachineEvent>;
   protected readonly io: LockIo<SomeLock>;
   readonly #subscribers: Subscribers;
   readonly #outerGates: (() => Promise<boolean>)[] = [];
@@ -69,16 +69,16 @@ export abstract class Driver<OwnEvent, SomeLock extends Lock> {
   }
 
   /** Steps the machine, and carries out its effects. */
-  protected abstract advance(event: SharedEvent | OwnEvent, now: Instant): Outcome;
+  protected abstract advance(event: SharedEvent | MachineEvent, now: Instant): Outcome;
 
   /** `report` makes the event that tells the machine whether all of them are shut. */
-  protected shutOuterGates(report: (all: boolean) => OwnEvent): void {
+  protected shutOuterGates(report: (all: boolean) => MachineEvent): void {
     void Promise.all(this.#outerGates.map((shut) => shut())).then((shut) =>
       this.loop.dispatch(report(shut.every(Boolean))),
     );
   }
 
-  #turn(event: SharedEvent | OwnEvent, now: Instant): MonoMs | 'finished' {
+  #turn(event: SharedEvent | MachineEvent, now: Instant): MonoMs | 'finished' {
     const { changes, wakeAt } = this.advance(event, now);
     this.#subscribers.tell(changes);
     if (wakeAt === 'finished') this.io.stopWatches();

@@ -44,8 +44,13 @@ export interface KnownLock {
 
 export interface Sharding {
   readonly count: number;
-  /** Infinite for no limit. With 1, the shards are slots. */
+  /** Infinite for no limit. */
   readonly maxShards: number;
+}
+
+/** A replica then has one shard at most, so it has one gate, as in a plain election. */
+export function hasSlots({ maxShards }: Sharding): boolean {
+  return maxShards === 1;
 }
 
 /** What the status document leaves out. */

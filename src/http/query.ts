@@ -1,5 +1,5 @@
 import { parseDuration } from '../duration.ts';
-import type { Sharding } from '../election/view.ts';
+import { hasSlots, type Sharding } from '../election/view.ts';
 import { quote } from '../errors.ts';
 import { objectOf } from '../json.ts';
 import type { Route } from './schemas.ts';
@@ -42,8 +42,7 @@ export function readShard(
       ? {}
       : { problem: 'this election has no shards: leave shard out, or run with --shards' };
   const range = `give shard=N, from 0 to ${sharding.count - 1}`;
-  if (text === undefined)
-    return sharding.maxShards === 1 ? {} : { problem: `this election has shards: ${range}` };
+  if (text === undefined) return hasSlots(sharding) ? {} : { problem: `this election has shards: ${range}` };
   return /^\d+$/.test(text) && Number(text) < sharding.count
     ? { shard: Number(text) }
     : { problem: `there is no shard ${quote(text)}: ${range}` };

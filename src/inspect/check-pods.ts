@@ -1,5 +1,11 @@
 // What a sidecar would make of its own pod, and whether the holder's app is running (rules 15 to 18).
-import { fitnessOf, type Obstacle, obstacleToOffer, type PodReport } from '../election/machine/pod.ts';
+import {
+  delaysRelease,
+  fitnessOf,
+  type Obstacle,
+  obstacleToOffer,
+  type PodReport,
+} from '../election/machine/pod.ts';
 import type { Failed } from '../failure.ts';
 import { type Address, formatAddress, reachOf } from '../http/listen.ts';
 import {
@@ -82,7 +88,7 @@ const OBSTACLES: Record<Obstacle, PodProblem> = {
 
 function checkOffer({ listen, releaseDelayMs }: OfferFlags, report: PodReport): Finding {
   const reach = reachOf([formatAddress(listen)]);
-  const obstacle = obstacleToOffer({ reach, releaseDelayed: (releaseDelayMs ?? 0) > 0 }, report);
+  const obstacle = obstacleToOffer({ reach, releaseDelayed: delaysRelease(releaseDelayMs) }, report);
   if (obstacle === null)
     return { check: 'pod', grade: 'ok', text: 'a follower may take over as soon as this pod has stopped' };
   const { text, fix } = OBSTACLES[obstacle];

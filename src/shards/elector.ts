@@ -6,7 +6,15 @@ import { Driver, type DriverOptions, type Outcome } from '../election/driver.ts'
 import { openHold } from '../election/hold.ts';
 import type { Summary } from '../election/machine/summary.ts';
 import { heldAt, type ShardsStatus, type Status, statusAt } from '../election/status.ts';
-import type { Details, Election, ElectionChange, Hold, KnownLock, Sharding } from '../election/view.ts';
+import {
+  type Details,
+  type Election,
+  type ElectionChange,
+  hasSlots,
+  type Hold,
+  type KnownLock,
+  type Sharding,
+} from '../election/view.ts';
 import type { PatchableLock } from '../locks/patch.ts';
 import { hasLapsed } from './machine/gates.ts';
 import { tableIn } from './machine/members.ts';
@@ -84,7 +92,7 @@ export class ShardElector extends Driver<Event, PatchableLock> implements Electi
 
   /** With `--max-shards 1`, a question that names no shard is about the one that we have. */
   #slot(): number | null {
-    const [shard = null] = this.sharding.maxShards === 1 ? this.#state.spells.keys() : [];
+    const [shard = null] = hasSlots(this.sharding) ? this.#state.spells.keys() : [];
     return shard;
   }
 

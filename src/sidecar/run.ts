@@ -2,7 +2,7 @@
 // alone, and its parts may come in any order.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Elector } from '../election/elector.ts';
-import type { PodSettings } from '../election/machine/pod.ts';
+import { delaysRelease, type PodSettings } from '../election/machine/pod.ts';
 import type { Election } from '../election/view.ts';
 import { messageOf } from '../errors.ts';
 import { createApi } from '../http/api.ts';
@@ -63,7 +63,7 @@ function podSettings({ releaseDelayMs }: Config, ref: PodRef, { addresses }: Lis
     ref,
     listen: addresses.join(),
     reach: reachOf(addresses),
-    releaseDelayed: (releaseDelayMs ?? 0) > 0,
+    releaseDelayed: delaysRelease(releaseDelayMs),
   };
 }
 

@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
 import { test } from '../harness/fixtures.ts';
 import { lockRules, STEADY_TIMINGS, type Flags, type Sandbox } from '../harness/index.ts';
-import { exited, NOT_PULLED, PodObject, podRule, type PodOptions } from '../harness/pod-object.ts';
+import { exited, NOT_PULLED, PodObject, type PodOptions, READ_PODS } from '../harness/pod-object.ts';
 import { test as podTest } from './replicas.ts';
 import { doctor as plainDoctor, withRole } from './doctor.ts';
 
@@ -47,7 +47,7 @@ describe.concurrent('doctor', () => {
     ['an open port', {}, { listen: ':4040' }, [/warn pod --listen can be reached from outside the pod/]],
     ["the host's network", { spec: { hostNetwork: true } }, {}, [/warn pod .*host's network.* fix: .*unix:/]],
   ])('reports %s', async ([, options, flags, expected], { sandbox }) => {
-    await sandbox.account.setRules([...lockRules(sandbox.election), podRule('get', 'list', 'watch')]);
+    await sandbox.account.setRules([...lockRules(sandbox.election), READ_PODS]);
     const { uid } = await new PodObject(sandbox, 'a').create(options);
     const { code, said } = await doctor(sandbox, { 'pod-uid': uid, ...flags });
     for (const pattern of expected) expect(said).toMatch(pattern);

@@ -8,6 +8,8 @@ import { Trial, type Candidate } from '../harness/trial.ts';
 export const STEADY = { leaseMs: 10_000, deadlineMs: 9000, retryMs: 500 };
 /** Within a test, the lock can only pass by a release. */
 export const NO_EXPIRY = { ...STEADY, leaseMs: 600_000 };
+/** A wind-down takes the renew deadline, and the target of a transfer has two retry periods to answer. */
+export const FOR_TRANSFER = { deadlineMs: 8000, retryMs: 2000 };
 export const AT_ONCE = { 'release-delay': '0s' };
 
 /** A test that uses `trial` fails if the witness saw anything wrong. */

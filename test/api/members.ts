@@ -12,7 +12,7 @@ import {
 } from '../harness/index.ts';
 import { ShardWitness, type ShardWatchOptions } from '../harness/shard-witness.ts';
 import { entryAnnotation, formatTable, TABLE_ANNOTATION } from '../../src/shards/table.ts';
-import { podRule } from '../harness/pod-object.ts';
+import { READ_PODS } from '../harness/pod-object.ts';
 
 /** No member is evicted within a test, and a planned move takes up to the renew deadline. */
 export const NO_EVICTION = { leaseMs: 600_000, deadlineMs: 4000, retryMs: 500 };
@@ -119,11 +119,7 @@ export function moves(before: Owner[], after: Owner[]): string[] {
 export const test = base.extend<{ members: Members }>({
   members: async ({ sandbox }, use) => {
     const events = { apiGroups: [''], resources: ['events'], verbs: ['create'] };
-    await sandbox.account.setRules([
-      ...memberRules(sandbox.election),
-      podRule('get', 'list', 'watch'),
-      events,
-    ]);
+    await sandbox.account.setRules([...memberRules(sandbox.election), READ_PODS, events]);
     const members = new Members(sandbox);
     await use(members);
     if (members.witness.spells.length === 0) return;

@@ -3,7 +3,7 @@ import { describe, expect } from 'vitest';
 import { test as plainTest } from '../harness/fixtures.ts';
 import { toArgs, type Flags } from '../harness/index.ts';
 import { FaultProxy, type Exchange } from '../harness/proxy.ts';
-import { complaints, expectRenewals, expectTakeover } from './fault-fixtures.ts';
+import { complaints, expectRenewals, expectTakeover, FOR_TRANSFER } from './fault-fixtures.ts';
 import { exited } from '../harness/pod-object.ts';
 import { test, type Replica, type ReplicaOptions } from './replicas.ts';
 
@@ -22,10 +22,10 @@ const steady = (flags: Flags = {}): ReplicaOptions => ({
   timings: { leaseMs: 20_000, deadlineMs: 18_000, retryMs: 500 },
 });
 
-/** A transfer is asked for only once, and its target has two retry periods to answer. */
+/** A transfer is asked for only once. */
 const patient = (flags: Flags = {}): ReplicaOptions => ({
   ...moving(flags),
-  timings: { leaseMs: 10_000, deadlineMs: 8000, retryMs: 2000 },
+  timings: { leaseMs: 10_000, ...FOR_TRANSFER },
 });
 
 async function expectUndisturbed(leader: Replica, token: string | null) {

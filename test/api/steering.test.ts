@@ -14,12 +14,11 @@ import {
   until,
 } from '../harness/index.ts';
 import { FaultProxy, LOCK_WRITES } from '../harness/proxy.ts';
-import { expectRenewals, NO_EXPIRY, test } from './fault-fixtures.ts';
+import { expectRenewals, FOR_TRANSFER, NO_EXPIRY, test } from './fault-fixtures.ts';
 import { holdLock, leaveRecord, seedBoth } from './other-elector.ts';
 import { LONG_PROMISE, NEVER_EXPIRES } from './pair.ts';
 
-/** A wind-down takes the renew deadline, and a follower has two retry periods to answer. */
-const MOVING = { timings: { ...NO_EXPIRY, deadlineMs: 8000, retryMs: 2000 } };
+const MOVING = { timings: { ...NO_EXPIRY, ...FOR_TRANSFER } };
 
 const steer = (sandbox: Sandbox, command: string, ...args: string[]) =>
   sandbox.cli([command, '--election', sandbox.election, ...args]);

@@ -88,6 +88,11 @@ export function withNews(pod: OwnPod, news: PodNews, now: MonoMs): OwnPod {
   return { ...after, restartTimes: [...pod.restartTimes, now].slice(-CRASH_LOOP_RESTARTS) };
 }
 
+/** `--release-delay` is set above zero. */
+export function delaysRelease(releaseDelayMs: number | null): boolean {
+  return (releaseDelayMs ?? 0) > 0;
+}
+
 export type Obstacle = 'release-delay' | 'reachable' | 'host-network';
 
 /** Rule 15: why somebody who does not stop with the pod could act on our yes. Null if nobody could. */

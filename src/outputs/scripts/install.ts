@@ -1,6 +1,6 @@
 // Puts the scripts that an app's container runs into `--state-dir`.
 import type { Timings } from '../../election/machine/types.ts';
-import type { ElectionView, Sharding } from '../../election/view.ts';
+import { type ElectionView, hasSlots, type Sharding } from '../../election/view.ts';
 import { replaceFile } from '../replace-file.ts';
 import { installBusybox } from './busybox.ts';
 import common from './common.sh';
@@ -21,7 +21,7 @@ function wrapperFor({ renewDeadlineMs, retryPeriodMs }: Timings): string {
 }
 
 function commonFor(sharding: Sharding | null): string {
-  const hasLeader = sharding === null || sharding.maxShards === 1;
+  const hasLeader = sharding === null || hasSlots(sharding);
   return hasLeader ? common : common.replace(/^wl_has_leader=yes$/m, 'wl_has_leader=no');
 }
 
