@@ -66,7 +66,7 @@ export async function idle(stage: Stage): Promise<Report> {
   return {
     tables: [
       table(head, rows),
-      `Holding ${whole(MOST_SHARDS)} shards takes ${figure(moreMiB)} MiB more than leading.`,
+      `Holding ${whole(MOST_SHARDS)} shards takes ${figure(Math.abs(moreMiB))} MiB ${moreMiB < 0 ? 'less' : 'more'} than leading.`,
     ],
     floors: [
       {
