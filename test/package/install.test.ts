@@ -55,7 +55,20 @@ async function expectWorkingInstall(command: string, modules: string) {
   expectDemo(await run(command, ['demo'], { cwd: tempDir(), env: cleanEnv() }));
 }
 
+/** Installs the tarball that lies in `prefix`. */
+async function expectGlobalInstall(prefix: string) {
+  await npm(['install', '--global', '--prefix', prefix, `./leasehold-${PACKAGE.version}.tgz`], prefix);
+  await expectWorkingInstall(join(prefix, 'bin/leasehold'), join(prefix, 'lib/node_modules'));
+}
+
 describe.concurrent('leasehold demo runs', () => {
+  test('from a global install of the tarball that `npm pack` makes in a clone', async () => {
+    const [checkout, prefix] = [await repository(), tempDir()];
+    await npm(['ci', '--ignore-scripts'], checkout);
+    await npm(['pack', '--pack-destination', prefix], checkout);
+    await expectGlobalInstall(prefix);
+  });
+
   test('from a project that installs it by git URL', async () => {
     const project = tempDir();
     writeFileSync(join(project, 'package.json'), '{}');
@@ -66,8 +79,7 @@ describe.concurrent('leasehold demo runs', () => {
   test('from a global install of the tarball that `npm pack` makes of a git URL', async () => {
     const prefix = tempDir();
     await npm(['pack', `git+${pathToFileURL(await repository()).href}`], prefix);
-    await npm(['install', '--global', '--prefix', prefix, `./leasehold-${PACKAGE.version}.tgz`], prefix);
-    await expectWorkingInstall(join(prefix, 'bin/leasehold'), join(prefix, 'lib/node_modules'));
+    await expectGlobalInstall(prefix);
   });
 
   test('on Node 24', async () => {

@@ -78,7 +78,10 @@ describe('the lead moves at most twice in a StatefulSet', () => {
     { which: 'last', pod: `${RELEASE}-${REPLICAS - 1}`, moves: 2 },
   ]) {
     trial(`rolling update of a StatefulSet led by its ${which} pod`, async (scene, leader) => {
-      if (leader.pod !== pod) await transfer(scene, leader, pod);
+      if (leader.pod !== pod) {
+        await transfer(scene, leader, pod);
+        await scene.namespace.untilServiceReachesOnly(RELEASE, pod);
+      }
       return rollOut(scene, await scene.settled(), `statefulset/${RELEASE}`, moves);
     });
   }
