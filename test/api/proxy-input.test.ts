@@ -3,8 +3,19 @@ import { createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { describe, expect, vi } from 'vitest';
 import { limits } from '../../src/limits.ts';
+import { LocalLock } from '../../src/locks/local-lock.ts';
+import { greetingFor } from '../../src/proxy/greeting.ts';
 import { test } from '../harness/fixtures.ts';
-import { cli, freePort, LOOPBACK_LISTENERS, request, toArgs, until, type Flags } from '../harness/index.ts';
+import {
+  cli,
+  freePort,
+  LOOPBACK_LISTENERS,
+  request,
+  tempDir,
+  toArgs,
+  until,
+  type Flags,
+} from '../harness/index.ts';
 import { proxyFlags, startPair, startPod, type Pod } from './proxied.ts';
 import { openSockets, rawGet } from './raw-sockets.ts';
 
@@ -158,6 +169,22 @@ describe.concurrent('past a limit, a quick 503:', () => {
     for (const socket of sockets) socket.destroy();
     await until(async () => (await request(pod.url)).status === 200, 'room for a new client');
   });
+});
+
+test("past the limit of the leader's peer port, a follower's request waits for room", async ({ scope }) => {
+  const localDir = tempDir();
+  const { a, b } = await startPair(scope, { flags: { 'local-dir': localDir, 'proxy-wait': '1h' } });
+  const subject = await a.sidecar.untilLeader();
+  const lock: any = await new LocalLock(localDir, subject, 20_000).read();
+  const greeting = greetingFor(subject, lock.stamp.id, { app: { protocol: 'http' } } as any);
+  const sockets = await openSockets(scope, a.peerAddress, limits.proxyConnections, greeting);
+  const answer = request(b.url);
+  await b.untilWaiting(1);
+  expect((await request(a.url)).text).toBe('a');
+  expect(a.seen).toHaveLength(1);
+  for (const socket of sockets) socket.destroy();
+  expect((await answer).text).toBe('a');
+  expect(a.seen).toHaveLength(2);
 });
 
 describe.concurrent('flags', () => {
