@@ -182,6 +182,7 @@ describe('rule 17: a restarted sidecar resumes', () => {
 describe('rule 18: fitness ranks, and never vetoes', () => {
   const DOWN = { containers: [EXITED] };
   const UNREADY = { containers: [{ ...RUNNING, ready: false }] };
+  const UNSTARTED = { ...RUNNING, state: 'waiting' as const, hasId: false, ready: false };
   const acknowledge = (a: HandDriven) => a.sees(inLine({ accepts: a.serve().stored()!.stamp!.move }));
 
   test.each([
@@ -223,13 +224,41 @@ describe('rule 18: fitness ranks, and never vetoes', () => {
     expect(a.notices).toEqual(['winding-down', 'move-called-off']);
   });
 
-  test('after 3 s it hands over, even if its app comes back', () => {
-    const a = acknowledge(ownPod(leader().sees(inLine()), DOWN)).run(3000);
-    ownPod(a)
+  test.each([
+    ['has exited', (a: HandDriven) => ownPod(a, DOWN)],
+    [
+      'waits to be restarted',
+      (a: HandDriven) => ownPod(a, { containers: [{ ...UNSTARTED, lastExitAt: 1 }] }),
+    ],
+    ['has no state folder', (a: HandDriven) => a.tell({ type: 'state-dir', writable: false })],
+  ])('after 3 s it hands over, even if an app that %s comes back', (_what, fail) => {
+    const a = acknowledge(fail(leader().sees(inLine()))).run(3000);
+    ownPod(a.tell({ type: 'state-dir', writable: true }))
       .run(D - 3000)
       .gatesShut()
       .run(10);
     expect(a.stored()!.handover).toMatchObject({ reason: 'app-down', successor: { identity: 'c' } });
+  });
+
+  describe('a leader whose app has yet to start', () => {
+    const windingDown = () =>
+      acknowledge(
+        leader({ containers: [UNSTARTED] })
+          .run(4000)
+          .sees(inLine()),
+      );
+
+    test('stays if the app starts during the wind-down, however late', () => {
+      const a = windingDown().run(D / 2);
+      const { token } = a.status;
+      expect(ownPod(a).run(2 * D).status).toMatchObject({ isLeader: true, token });
+      expect(a.notices).toEqual(['winding-down', 'move-called-off']);
+    });
+
+    test('hands over if it does not', () => {
+      const a = windingDown().run(D).gatesShut().run(10);
+      expect(a.stored()!.handover).toMatchObject({ reason: 'app-down', successor: { identity: 'c' } });
+    });
   });
 
   test('an app that is up between crashes loses the lead at the third', () => {

@@ -4,7 +4,7 @@ import type { Change, Stored } from '../../locks/lock.ts';
 import { type Bid, currentBid, type Transfer } from '../../locks/notes.ts';
 import { openTransfer } from '../../locks/transfer.ts';
 import { beganByTransfer } from './history.ts';
-import { DOWN_GRACE_MS, isCrashLooping } from './pod.ts';
+import { DOWN_GRACE_MS, hasFailed, isCrashLooping } from './pod.ts';
 import { comparePreference, preferenceOf } from './rank.ts';
 import { endSpell, handOver } from './spell.ts';
 import { dueOrWake, isFrozen, lastView, notify, renewNow } from './turn.ts';
@@ -39,7 +39,7 @@ function isFitterThanUs({ now, state }: Turn, { fitness, crashedLately }: Bid): 
   return state.downSince !== null || (isCrashLooping(state, now.mono) && !crashedLately);
 }
 
-/** Rule 18: by now the app's return would not keep the lead here. */
+/** Rule 18: the app has been down for longer than a restart takes, or keeps crashing. */
 function isDownForGood(turn: Turn): boolean {
   const { now, state } = turn;
   return isCrashLooping(state, now.mono) || dueOrWake(turn, (state.downSince ?? Infinity) + DOWN_GRACE_MS);
@@ -160,7 +160,7 @@ export function advanceMove(turn: Turn): void {
     if (bid?.accepts === state.move.id) windDown(turn, lock, spell, state.move, bid);
     else if (dueOrWake(turn, state.move.answerBy)) giveUp(turn, lock, view, transfer);
   }
-  if (state.move?.phase === 'accepted' && reason === 'app-down' && isDownForGood(turn)) {
+  if (state.move?.phase === 'accepted' && reason === 'app-down' && hasFailed(state) && isDownForGood(turn)) {
     state.move = { ...state.move, firm: true };
   }
 }

@@ -134,6 +134,13 @@ export function fitnessOf({ pod, stateDirWritable }: Health): Fitness | null {
   return apps.every(({ ready }) => ready) ? 'ready' : 'running';
 }
 
+/** Tells a pod that has broken from one that is only down because its app has yet to start. */
+export function hasFailed({ pod, stateDirWritable }: Health): boolean {
+  const hasExited = ({ state, restarts, lastExitAt }: ContainerReport): boolean =>
+    state === 'terminated' || restarts > 0 || lastExitAt !== null;
+  return !stateDirWritable || appsOf(reportOf(pod)).some(hasExited);
+}
+
 /** How long the app's last crash still counts against it; 0 or less if it does not. */
 export function crashMemoryMs({ pod }: Health, now: Instant): number {
   const lastExitAt = Math.max(...appsOf(reportOf(pod)).map((app) => app.lastExitAt ?? -Infinity));

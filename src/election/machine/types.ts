@@ -144,7 +144,7 @@ export type Pending = { readonly lock: LockName; readonly sentAt: MonoMs } & (
 /** A planned move, from the holder's side (rule 19). */
 export type Move = { readonly id: string; readonly reason: MoveReason } & (
   | { readonly phase: 'proposed'; readonly answerBy: MonoMs }
-  /** `firm`: the app has been down for so long that its return does not call the move off. */
+  /** `firm`: the app failed, and has been down for so long that its return does not call the move off. */
   | { readonly phase: 'accepted'; readonly successor: Pick<Bid, 'id' | 'identity'>; readonly firm: boolean }
 );
 

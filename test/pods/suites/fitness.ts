@@ -1,10 +1,14 @@
 // Rule 18: a pod whose app is down does not lead while a better one exists.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
+import { DOWN_GRACE_MS } from '../../../src/election/machine/pod.ts';
 import { until } from '../../harness/index.ts';
 import { IMAGE } from '../cluster/index.ts';
+import { test } from '../context.ts';
 import { NO_WRITER, UNTIL_LED } from '../figures.ts';
+import { Journal } from '../journal.ts';
 import { PATIENT } from '../namespace.ts';
-import { ATTENTIVE, containersOf, nameOf, RELEASE } from '../scene.ts';
+import { ATTENTIVE, containersOf, nameOf, RELEASE, Scene } from '../scene.ts';
 import { trialsOn } from '../trials.ts';
 
 const cannotPull = (pod) =>
@@ -50,5 +54,37 @@ describe('a healthy pod leads', () => {
     ]);
     await setImage(IMAGE.tag);
     return { [NO_WRITER]: scene.journal.gapMsSince(leader) };
+  });
+});
+
+describe('at a first install', () => {
+  test("the lead stays with a pod whose app starts after the others'", async ({ namespace }) => {
+    const journal = await Journal.open(namespace.scope, namespace.cluster);
+    const scene = new Scene(namespace, journal);
+    const writer = journal.writer();
+    // No app starts until its pod is given the image. The wind-down is long, so that a slow kubelet fits in.
+    await namespace.deploy(RELEASE, {
+      app: { ...writer, image: `${IMAGE.repository}:missing` },
+      deployment: { replicas: 0 },
+      newLockWait: '0s',
+      leaseDuration: '45s',
+      renewDeadline: '30s',
+    });
+    await namespace.kubectl('scale', `deployment/${RELEASE}`, '--replicas=2');
+    await until(() => scene.note('bid').watches, 'a leader and a follower in line', ATTENTIVE);
+    const [leader, follower] = [scene.note('stamp').holder, scene.note('bid').identity];
+    const startApp = (pod: string) => namespace.kubectl('set', 'image', `pod/${pod}`, `app=${writer.image}`);
+    const log = () => namespace.kubectl('logs', leader, '--container=leasehold');
+
+    await startApp(follower);
+    await until(async () => (await log()).includes('winding down'), 'the leader to wind down', PATIENT);
+    await sleep(DOWN_GRACE_MS);
+    await startApp(leader);
+    const first = await journal.writing();
+    expect(first.pod).toBe(leader);
+    const windDownEnds = journal.writes[0].validUntil;
+    const goesOn = await journal.writing(({ validUntil }) => validUntil > windDownEnds);
+    expect(scene.changesSince(0)).toMatchObject([{ to: leader, reason: 'new-lock' }]);
+    expect(goesOn.token).toBe(first.token);
   });
 });
