@@ -50,6 +50,10 @@ describe.concurrent('the chart', () => {
     const redSecond = await red.successorOf(redFirst);
     expect(redSecond.pod).not.toBe(redFirst.pod);
     await namespace.untilServiceReachesOnly('red', redSecond.pod);
+    const { annotations } = (await namespace.get('lease', 'blue-leader')).metadata;
+    expect(JSON.parse(annotations['leasehold.dev/history']).changes).toEqual([
+      expect.objectContaining({ to: blueFirst.pod }),
+    ]);
     expect(await namespace.podNames(LEADER_LABEL)).toEqual([blueFirst.pod, redSecond.pod]);
     expect(await blueVersion()).toBe(untouched);
     expect((await blue.writing()).token).toBe(blueFirst.token);
