@@ -230,6 +230,10 @@ describe('rule 18: fitness ranks, and never vetoes', () => {
       'waits to be restarted',
       (a: HandDriven) => ownPod(a, { containers: [{ ...UNSTARTED, lastExitAt: 1 }] }),
     ],
+    [
+      'has been restarted before',
+      (a: HandDriven) => ownPod(a, { containers: [{ ...UNSTARTED, restarts: 1 }] }),
+    ],
     ['has no state folder', (a: HandDriven) => a.tell({ type: 'state-dir', writable: false })],
   ])('after 3 s it hands over, even if an app that %s comes back', (_what, fail) => {
     const a = acknowledge(fail(leader().sees(inLine()))).run(3000);

@@ -44,16 +44,16 @@ describe.concurrent('the chart', () => {
     await namespace.untilServiceReachesOnly('red', redFirst.pod);
     await namespace.untilServiceReachesOnly('blue', blueFirst.pod);
     const blueVersion = async () => (await namespace.get('pod', blueFirst.pod)).metadata.resourceVersion;
-    const untouched = await blueVersion();
+    const blueHistory = async () =>
+      (await namespace.get('lease', 'blue-leader')).metadata.annotations['leasehold.dev/history'];
+    const [untouched, history] = await Promise.all([blueVersion(), blueHistory()]);
+    expect(history).toContain(blueFirst.pod);
 
     await namespace.inSidecar(redFirst.pod, 'leasehold', 'step-down');
     const redSecond = await red.successorOf(redFirst);
     expect(redSecond.pod).not.toBe(redFirst.pod);
     await namespace.untilServiceReachesOnly('red', redSecond.pod);
-    const { annotations } = (await namespace.get('lease', 'blue-leader')).metadata;
-    expect(JSON.parse(annotations['leasehold.dev/history']).changes).toEqual([
-      expect.objectContaining({ to: blueFirst.pod }),
-    ]);
+    expect(await blueHistory()).toBe(history);
     expect(await namespace.podNames(LEADER_LABEL)).toEqual([blueFirst.pod, redSecond.pod]);
     expect(await blueVersion()).toBe(untouched);
     expect((await blue.writing()).token).toBe(blueFirst.token);
