@@ -17,7 +17,11 @@ const onceMore = { retry: { count: 1, condition: /^Waited \d+ ms in vain/ } };
 const apiServer = { ...onceMore, globalSetup: ['test/harness/global-setup.ts'] };
 
 /** What is off in a plain election. These files are a tier of their own, which keeps `npm test` short. */
-const FEATURES = ['test/api/{shards,proxy,pods,priority,steering,list,doctor-pods,storage-faults}*.test.ts'];
+const FEATURES = [
+  'test/api/{shards,proxy,pods,priority,steering,storage-faults}*.test.ts',
+  'test/api/{app-health,kube-events,pod-label}.test.ts',
+  'test/api/{demo,doctor,list,status}*.test.ts',
+];
 
 export default defineConfig({
   test: {
