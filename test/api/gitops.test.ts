@@ -1,6 +1,7 @@
 // A lock on a ConfigMap that is also in somebody's manifests (rule 12).
 import { expect } from 'vitest';
 import { LEADER_ANNOTATION, lockPath, type Sandbox, STAMP_ANNOTATION } from '../harness/index.ts';
+import { LOCK_UPDATES } from '../harness/proxy.ts';
 import { expectRenewals, expectTakeover, STEADY, test } from './fault-fixtures.ts';
 
 const FIRST = { timings: STEADY, flags: { lock: 'configmaps', 'new-lock-wait': '0s' } };
@@ -77,8 +78,11 @@ test.concurrent.for(['false', 'true'])(
     await kubectl(sandbox, ['apply', mode], changed);
     await expectRenewals(a, token, 2);
     expect(await sandbox.lock('configmaps')).toMatchObject(changed);
-    expect(await kubectl(sandbox, ['diff', mode], changed)).toBe('');
     expect(a.logsMatching('restor')).toEqual([]);
+
+    // A server-side diff reads the object twice, and would show a renewal that came in between.
+    await a.proxy.holdRequest(LOCK_UPDATES, Infinity).hit();
+    expect(await kubectl(sandbox, ['diff', mode], changed)).toBe('');
   },
 );
 
