@@ -151,8 +151,7 @@ describe.concurrent('an election on a Lease', () => {
       await until(async () => (await sidecar.probe('/readyz')) === 200, 'readiness');
       await until(() => proxy.openWatches().length > 0, 'a watch');
     }
-    const linedUp = async () => (await sandbox.lock()).metadata.annotations['leasehold.dev/next'];
-    await until(linedUp, 'the one write by which a follower marks itself as next (rule 14)');
+    await sandbox.untilLinedUp();
     await sandbox.untilRenewed(2);
     const seen = proxies.map((proxy) => proxy.requests.length);
     await sandbox.untilRenewed(6);

@@ -72,6 +72,14 @@ export class Sandbox {
     await until(enough, `${times} renewals`, { everyMs: 100 });
   }
 
+  /** Waits for the one write by which a follower marks itself as next (rule 14), which could cross a later step. */
+  async untilLinedUp(): Promise<void> {
+    await until(
+      async () => (await this.lock()).metadata.annotations['leasehold.dev/next'],
+      'a follower in line',
+    );
+  }
+
   /** Creates the lock as released, which spares the first leader the wait for a new lock (rule 6). */
   seedReleased(kind: LockKind = 'leases') {
     return this.cluster.post(lockPath(kind, this.namespace), releasedLock(kind, this.election));

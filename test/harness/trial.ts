@@ -41,13 +41,16 @@ export class Trial {
     return { a, token };
   }
 
-  /** A leads and B follows. */
+  /** A leads, and B is next in line. */
   async pair(options?: CandidateOptions) {
     const { a } = await this.leader(options);
     const b = await this.candidate('b', options);
     for (;;) {
       const { leader, status } = await elected([a, b]);
-      if (leader === a) return { a, b, token: status.token };
+      if (leader === a) {
+        await this.sandbox.untilLinedUp();
+        return { a, b, token: status.token };
+      }
       // A loaded machine has cost A the lock.
       await b.post('/v1/step-down?cooldown=1s');
     }
