@@ -1,5 +1,6 @@
 // Storage that is slow, goes back in time or edits what it is given, and a state folder that breaks.
-import { cpSync, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { test as plainTest } from '../harness/fixtures.ts';
@@ -23,15 +24,16 @@ function snapshotsOf(scope: Scope, server: ApiServer) {
   let { etcd } = server;
   const [program, ...args] = etcd.child.spawnargs;
   const data = args.find((arg) => arg.startsWith('--data-dir='))!.slice('--data-dir='.length);
-  return () => {
+  // A blocking copy would stall the proxies of the tests that run beside this one.
+  return async () => {
     const copy = tempDir();
     etcd.signal('SIGSTOP');
-    cpSync(data, copy, { recursive: true });
+    await cp(data, copy, { recursive: true });
     etcd.signal('SIGCONT');
     return async function restore() {
       await etcd.kill();
-      rmSync(data, { recursive: true });
-      cpSync(copy, data, { recursive: true });
+      await rm(data, { recursive: true });
+      await cp(copy, data, { recursive: true });
       etcd = scope.spawn(program, args, { env: { ETCD_UNSUPPORTED_ARCH: process.arch } });
     };
   };
@@ -43,7 +45,7 @@ describe.concurrent('the lock', () => {
     const sandbox = await Sandbox.open(scope, server);
     const trial = new Trial(sandbox);
     const { a, b } = await trial.pair();
-    const restore = snapshotsOf(scope, server)();
+    const restore = await snapshotsOf(scope, server)();
     // The watch cache stays this far ahead for the rest of the test.
     for (let write = 0; write < 150; write++) {
       await server.patch(`/api/v1/namespaces/${sandbox.namespace}`, {
