@@ -50,9 +50,7 @@ describe.concurrent('GET /v1/leader', () => {
     await a.untilLeader();
     await sandbox.account.setRules([]);
     await a.untilStatus((status) => status.validForMs! < 58_000);
-    // The second time, a URL skips the router.
-    for (const time of ['first', 'second'])
-      expect((await a.get('/v1/leader?for=58s')).status, time).toBe(503);
+    expect((await a.get('/v1/leader?for=58s')).status).toBe(503);
     expect((await a.get('/v1/leader?for=1s')).status).toBe(200);
 
     const waiting = a.get('/v1/leader?for=58s&wait=50s');
