@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { describe, expect } from 'vitest';
 import { limits } from '../../src/limits.ts';
-import { tempDir, until, type Sidecar } from '../harness/index.ts';
+import { tempDir, until, type Sidecar, type SidecarOptions } from '../harness/index.ts';
+import type { Trial } from '../harness/trial.ts';
 import { expectRenewals, STEADY, test } from './fault-fixtures.ts';
 import { openSockets, rawGet } from './raw-sockets.ts';
 
@@ -14,10 +15,15 @@ const MAX_GROWTH = 2.5;
 const residentBytes = async (sidecar: Sidecar) =>
   (await sidecar.metrics()).value('process_resident_memory_bytes');
 
+/** It goes without the fault proxy, which runs in this process and stalls while this process makes a flood. */
+function directLeader(trial: Trial, { timings = STEADY, flags }: SidecarOptions = {}) {
+  return trial.leader({ timings, flags: { ...flags, kubeconfig: trial.sandbox.kubeconfig } });
+}
+
 // One at a time: each takes all the CPU that it can get.
 describe('Flood the gate; open streams and never read them', () => {
   test('a flood that outlasts the deadline leaves the spell unbroken', async ({ trial, scope }) => {
-    const { a, token } = await trial.leader({ timings: STEADY });
+    const { a, token } = await directLeader(trial);
     const before = await residentBytes(a);
     const agent = new Agent({ keepAlive: true });
     scope.defer(() => agent.destroy());
@@ -34,7 +40,7 @@ describe('Flood the gate; open streams and never read them', () => {
   });
 
   test('clients that pipeline requests and read no answer are cut off', async ({ trial, scope }) => {
-    const { a, token } = await trial.leader({ timings: STEADY });
+    const { a, token } = await directLeader(trial);
     const before = await residentBytes(a);
     const sockets = [
       ...(await openSockets(scope, a.listen[0], 8, Buffer.from(rawGet('/v1/leader').repeat(30_000)))),
@@ -53,7 +59,7 @@ describe('Flood the gate; open streams and never read them', () => {
   ] as const)(
     'pipelining on hundreds of connections to %s ends no spell',
     async ([port, path], { trial, scope }) => {
-      const { a, token } = await trial.leader({ timings: STEADY });
+      const { a, token } = await directLeader(trial);
       const before = await residentBytes(a);
       const burst = rawGet(path).repeat(29) + rawGet(path, 'connection: close');
       const flood = async (connections: number) => {
@@ -75,7 +81,7 @@ describe('Flood the gate; open streams and never read them', () => {
     // A Unix socket has small buffers, and quick renewals with long names soon fill them.
     const name = 'a'.repeat(1000);
     const flags = { listen: `unix:${join(tempDir(), 'gate')}`, identity: name, 'advertise-address': name };
-    const { a, token } = await trial.leader({ timings: { ...STEADY, retryMs: 10 }, flags });
+    const { a, token } = await directLeader(trial, { timings: { ...STEADY, retryMs: 10 }, flags });
     const [read, unread] = await Promise.all([a.stream('/v1/events'), a.stream('/v1/events')]);
     unread.response.pause();
     await a.until(() => read.events.length > 400, '400 renewals', { timeoutMs: 100_000 });
@@ -89,7 +95,7 @@ describe('Flood the gate; open streams and never read them', () => {
   });
 
   test('past the limit on unread streams comes a refusal, and renewals go on', async ({ trial, scope }) => {
-    const { a, token } = await trial.leader({ timings: STEADY });
+    const { a, token } = await directLeader(trial);
     await openSockets(scope, a.listen[0], limits.eventStreams, rawGet('/v1/events'));
     await until(async () => (await a.stream('/v1/events')).status === 429, 'a refusal');
     await expectRenewals(a, token);
