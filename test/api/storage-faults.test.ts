@@ -8,6 +8,7 @@ import {
   Sandbox,
   STEADY_TIMINGS,
   tempDir,
+  TIMINGS,
   toArgs,
   until,
   type ApiServer,
@@ -17,7 +18,7 @@ import { FaultProxy, LOCK_UPDATES } from '../harness/proxy.ts';
 import { Trial } from '../harness/trial.ts';
 import { admitWith, HANG_MS, patching } from '../harness/webhook.ts';
 import { expectRenewals, expectTakeover, test } from './fault-fixtures.ts';
-import { NEVER_EXPIRES, startLeader } from './pair.ts';
+import { startLeader } from './pair.ts';
 
 /** Snapshots of a server's etcd: copies of its data, taken while it stands still. */
 function snapshotsOf(scope: Scope, server: ApiServer) {
@@ -124,7 +125,8 @@ describe.concurrent('the state folder', () => {
     },
   };
   test.for(Object.entries(FAULTS))('counts as down when it %s', async ([, spoil], { trial }) => {
-    const { a, b, token } = await trial.pair({ timings: NEVER_EXPIRES });
+    // A short lease: if B's write to get in line times out, it tries again only a lease duration later.
+    const { a, b, token } = await trial.pair({ timings: { ...TIMINGS, leaseMs: 10_000 } });
     // A write of the sidecar's may get in the way.
     await until(() => (spoil(a.stateDir!), true), 'the folder to be spoilt');
     await a.untilStatus({ fitness: 'down' });
