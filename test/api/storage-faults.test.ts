@@ -130,6 +130,7 @@ describe.concurrent('the state folder', () => {
     // A write of the sidecar's may get in the way.
     await until(() => (spoil(a.stateDir!), true), 'the folder to be spoilt');
     await a.untilStatus({ fitness: 'down' });
+    await a.untilLog('released Lease');
     await expectTakeover(b, token);
     expect(a.logsMatching('cannot update the files')).toHaveLength(1);
 
