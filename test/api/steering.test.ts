@@ -1,5 +1,5 @@
 // `transfer`, `freeze`, `unfreeze` and the history, against running sidecars.
-import { rmSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { describe, expect } from 'vitest';
 import {
@@ -8,10 +8,11 @@ import {
   cli,
   lockRules,
   NODE,
-  type Sandbox,
+  removeAtOnce,
   tempDir,
   toArgs,
   until,
+  type Sandbox,
 } from '../harness/index.ts';
 import { FaultProxy, LOCK_WRITES } from '../harness/proxy.ts';
 import { expectRenewals, FOR_TRANSFER, NO_EXPIRY, test } from './fault-fixtures.ts';
@@ -101,10 +102,7 @@ describe.concurrent('transfer', () => {
     await c.untilStatus({ holder: 'a' });
     // Permissions do not stop root, but nobody can make a folder inside a file.
     const parent = dirname(c.stateDir!);
-    await until(
-      () => (rmSync(parent, { recursive: true }), writeFileSync(parent, ''), true),
-      'a broken folder',
-    );
+    await until(() => (removeAtOnce(parent), writeFileSync(parent, ''), true), 'a broken folder');
     await c.post('/v1/pause');
     await c.post('/v1/resume');
     await c.untilStatus((status: any) => status.fitness === 'down');

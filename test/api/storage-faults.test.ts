@@ -1,10 +1,11 @@
 // Storage that is slow, goes back in time or edits what it is given, and a state folder that breaks.
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { test as plainTest } from '../harness/fixtures.ts';
 import {
+  removeAtOnce,
   Sandbox,
   STEADY_TIMINGS,
   tempDir,
@@ -107,7 +108,7 @@ describe.concurrent('the lock', () => {
 describe.concurrent('the state folder', () => {
   test('is made anew when it is deleted', async ({ trial }) => {
     const { a, token } = await trial.leader({ timings: STEADY_TIMINGS });
-    rmSync(a.stateDir!, { recursive: true, maxRetries: 5 });
+    removeAtOnce(a.stateDir!);
     await a.untilLog('is made anew');
     await a.until(() => a.file('leader')?.endsWith(` ${token}\n`), 'writing the leader file');
     expect(existsSync(join(a.stateDir!, 'while-leader'))).toBe(true);
@@ -120,7 +121,7 @@ describe.concurrent('the state folder', () => {
         mkdirSync(join(dir, `.${name}.tmp`), { recursive: true });
     },
     'has a file in its place': (dir: string) => {
-      rmSync(dir, { recursive: true });
+      removeAtOnce(dir);
       writeFileSync(dir, '');
     },
   };
@@ -134,7 +135,7 @@ describe.concurrent('the state folder', () => {
     await expectTakeover(b, token);
     expect(a.logsMatching('cannot update the files')).toHaveLength(1);
 
-    rmSync(a.stateDir!, { recursive: true, maxRetries: 5 });
+    removeAtOnce(a.stateDir!);
     await a.untilStatus({ fitness: null });
   });
 });

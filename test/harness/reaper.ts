@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { chmodSync, mkdtempSync } from 'node:fs';
+import { chmodSync, mkdtempSync, renameSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -36,6 +36,11 @@ function reaper() {
 /** A new folder that goes when this process does. Its path is short enough for Unix sockets. */
 export function tempDir(): string {
   return mkdtempSync(join(reaper().root, 't'));
+}
+
+/** Takes a path under a `tempDir` away in one step. `rmSync` fails on a folder that is being written to. */
+export function removeAtOnce(path: string): void {
+  renameSync(path, join(tempDir(), 'removed'));
 }
 
 /** Has a process group killed when this process ends. Returns the way to call that off. */
