@@ -11,7 +11,7 @@ import { createServer } from 'node:net';
 import { Readable } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
 import { describe, expect } from 'vitest';
-import { open, request, TIMINGS, until } from '../harness/index.ts';
+import { freePort, open, request, TIMINGS, until } from '../harness/index.ts';
 import { test } from './replicas.ts';
 import { startPair, startPod, type Pod } from './proxied.ts';
 import { rawGet } from './raw-sockets.ts';
@@ -247,7 +247,8 @@ describe.concurrent('without a working leader', () => {
   });
 
   test("a stranger at the holder's old address sees no request", async ({ scope }) => {
-    const { a, b } = await startPair(scope, { flags: { 'proxy-wait': '1s' } });
+    const onlyA = { flags: { 'proxy-peer': `127.0.0.1:${await freePort()}` } };
+    const { a, b } = await startPair(scope, { flags: { 'proxy-wait': '1s' } }, onlyA);
     await a.sidecar.kill();
     // The same names, in another cluster's election.
     const twin = await startPod(scope, 'a', { flags: { 'proxy-peer': a.peerAddress } });

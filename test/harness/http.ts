@@ -48,12 +48,18 @@ export function listen(server: Server, port = 0, host = '127.0.0.1'): Promise<nu
   });
 }
 
+/** A port that was handed out looks free until its server has started. */
+const drawn = new Set<number>();
+
 /** Below the ephemeral range, so that no outgoing connection takes the port while its server is down. */
 export async function freePort(host = '127.0.0.1'): Promise<number> {
   for (;;) {
+    const port = randomInt(12_000, 30_000);
+    if (drawn.has(port)) continue;
+    drawn.add(port);
     const server = createServer();
     try {
-      const port = await listen(server, randomInt(12_000, 30_000), host);
+      await listen(server, port, host);
       await new Promise((resolve) => server.close(resolve));
       return port;
     } catch (error) {
