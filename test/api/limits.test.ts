@@ -180,7 +180,7 @@ describe.concurrent('what the API server sends', () => {
 
     await a.untilLeader();
     await a.until(() => a.proxy.openWatches()[0].bytesSent > 6 * data.blob.length, 'watching');
-    expect(a.proxy.seen(LOCK_UPDATES)[0].bytesSent).toBeGreaterThan(6 * data.blob.length);
+    await a.until(() => a.proxy.seen(LOCK_UPDATES)[0].bytesSent > 6 * data.blob.length, "the claim's reply");
     expect(a.logsMatching(SIZE_REFUSAL)).toEqual([]);
   });
 });

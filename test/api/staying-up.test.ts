@@ -107,6 +107,7 @@ test.concurrent('Start with the API server down; stop it for longer than L', LON
     return (await elected(all)).status;
   };
   const first = await sitOutOutage(503);
+  for (const each of all) await each.until(async () => (await each.probe('/readyz')) === 200, 'being ready');
   await server.stop();
   const second = await sitOutOutage(200);
 
