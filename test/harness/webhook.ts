@@ -30,9 +30,13 @@ export async function admitWith({ scope, cluster, namespace }: Sandbox, response
   const server = createServer({ cert, key }, async (request, reply) => {
     const { apiVersion, kind, request: review }: any = await json(request);
     calls++;
-    if (response === 'hang') return;
+    // The API server may try a write on a stale copy from its cache first. Only the real try is to hang.
+    const { oldObject, object } = review;
+    const stale = oldObject && oldObject.metadata.resourceVersion !== object.metadata.resourceVersion;
+    if (response === 'hang' && !stale) return;
+    const verdict = response === 'hang' ? { allowed: true } : response;
     reply.setHeader('content-type', 'application/json');
-    reply.end(JSON.stringify({ apiVersion, kind, response: { uid: review.uid, ...response } }));
+    reply.end(JSON.stringify({ apiVersion, kind, response: { uid: review.uid, ...verdict } }));
   });
   const webhook = {
     name: WEBHOOK,
