@@ -66,7 +66,8 @@ describe.for([
     const wrapper = stage.wrap(['sh', '-c', app], { under: user });
     await wrapper.untilApps(1);
     await stage.looks();
-    for (const pid of [...childrenOf(wrapper.pid), wrapper.pid]) {
+    // The watchdog comes last: once it cannot fork, all three may be gone at any moment.
+    for (const pid of [wrapper.pid, ...childrenOf(wrapper.pid)]) {
       await output(user[0], [...user.slice(1), need('prlimit', 'util-linux'), `--pid=${pid}`, '--nproc=1']);
     }
     return [stage, wrapper];
