@@ -24,10 +24,10 @@ export async function loggedSpells(namespace: Namespace, selector: string): Prom
   return spellsOf(writes);
 }
 
-/** Waits for the second spell in those logs, which must also be the last. */
-export async function loggedSuccessor(namespace: Namespace, selector: string): Promise<Spell> {
-  await until(async () => (await loggedSpells(namespace, selector)).length > 1, 'a second spell', PATIENT);
+/** Waits for the spell that follows so many in those logs, which must also be the last. */
+export async function loggedSuccessor(namespace: Namespace, selector: string, past = 1): Promise<Spell> {
+  await until(async () => (await loggedSpells(namespace, selector)).length > past, 'another spell', PATIENT);
   const spells = await loggedSpells(namespace, selector);
-  expect(spells).toHaveLength(2);
-  return spells[1];
+  expect(spells).toHaveLength(past + 1);
+  return spells[past];
 }

@@ -147,10 +147,11 @@ describe.concurrent('the chart', () => {
     };
     await namespace.deploy('plain', { app, deployment: { replicas: 2 }, newLockWait: '0s' });
     const selector = 'leasehold.dev/instance=plain';
-    const [first, ...others] = await loggedSpells(namespace, selector);
-    expect(others).toEqual([]);
-    await namespace.inSidecar(first.pod, 'leasehold', 'step-down');
-    expect((await loggedSuccessor(namespace, selector)).pod).not.toBe(first.pod);
+    // With no wait for the lock, the lead may have left a pod whose app was slow to start.
+    const spells = await loggedSpells(namespace, selector);
+    const leader = spells.at(-1)!.pod;
+    await namespace.inSidecar(leader, 'leasehold', 'step-down');
+    expect((await loggedSuccessor(namespace, selector, spells.length)).pod).not.toBe(leader);
   });
 
   test('keeps a terminating pod from winning', async ({ namespace, expect }) => {

@@ -71,13 +71,13 @@ describe.concurrent('injection', () => {
       '--for=condition=Ready',
       '--timeout=120s',
     );
-    const [first, ...others] = await loggedSpells(namespace, selector);
-    expect(others).toEqual([]);
+    const spells = await loggedSpells(namespace, selector);
+    const leader = spells.at(-1)!.pod;
     await expect(
-      namespace.kubectl('exec', first.pod, '--container=app', '--', 'ls', '/var/run/secrets'),
+      namespace.kubectl('exec', leader, '--container=app', '--', 'ls', '/var/run/secrets'),
     ).rejects.toThrow('No such file');
 
-    await namespace.inSidecar(first.pod, 'leasehold', 'step-down');
-    expect((await loggedSuccessor(namespace, selector)).pod).not.toBe(first.pod);
+    await namespace.inSidecar(leader, 'leasehold', 'step-down');
+    expect((await loggedSuccessor(namespace, selector, spells.length)).pod).not.toBe(leader);
   });
 });
