@@ -29,7 +29,7 @@ describe.concurrent('--app-health', () => {
     await sandbox.seedReleased();
     const a = await sandbox.sidecar('a', { flags: { 'app-health': app.url } });
     await until(() => app.paths.length >= 3, 'three checks');
-    await until(async () => (await a.probe('/readyz')) === 200, 'readiness');
+    await a.untilReady();
     expect(await a.probe('/healthz')).toBe(200);
     expect(await a.status()).toMatchObject({ state: 'paused', reason: expect.stringMatching(/app|health/) });
 

@@ -148,7 +148,7 @@ describe.concurrent('an election on a Lease', () => {
       const flags = { lock: 'leases', kubeconfig: proxy.kubeconfig };
       const sidecar = await sandbox.sidecar(`pod-${index}`, { timings: STEADY_TIMINGS, flags });
       await sidecar.untilStatus({ holder: 'pod-0' });
-      await until(async () => (await sidecar.probe('/readyz')) === 200, 'readiness');
+      await sidecar.untilReady();
       await until(() => proxy.openWatches().length > 0, 'a watch');
     }
     await sandbox.untilLinedUp();

@@ -166,7 +166,7 @@ describe.concurrent('the two ports', () => {
 describe.concurrent('probes', () => {
   test('a follower is as live and ready as the leader', async () => {
     for (const sidecar of [leader, follower]) {
-      await until(async () => (await sidecar.probe('/readyz')) === 200, 'readiness');
+      await sidecar.untilReady();
       expect(await sidecar.probe('/healthz')).toBe(200);
     }
   });
@@ -183,7 +183,7 @@ describe.concurrent('probes', () => {
     expect([await b.probe('/healthz'), await b.probe('/readyz')]).toEqual([200, 503]);
 
     await reader.setRules(lockRules(sandbox.election));
-    await until(async () => (await b.probe('/readyz')) === 200, 'readiness');
+    await b.untilReady();
     await reader.setRules([]);
     // An open watch outlives the right to watch.
     proxy.resetConnections();

@@ -63,7 +63,7 @@ test.concurrent(
     await reviews.hit(4);
     expect(await b.probe('/readyz')).toBe(503);
     await account.setRules(lockRules(sandbox.election, ['leases'], ['get', 'update']));
-    await b.until(async () => (await b.probe('/readyz')) === 200, 'ready');
+    await b.untilReady();
     expect(await b.status()).toMatchObject({ state: 'follower', holder: 'a' });
   },
 );

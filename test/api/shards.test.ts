@@ -238,7 +238,7 @@ describe.concurrent('the Role', () => {
       expect(await spare.probe('/readyz')).toBe(503);
 
       await account.setRules(memberRules(sandbox.election));
-      await spare.until(async () => (await spare.probe('/readyz')) === 200, 'being ready');
+      await spare.untilReady();
       await members.untilEntry('spare', () => true);
       expect([await held(a), await held(spare)]).toEqual([[0], []]);
     },

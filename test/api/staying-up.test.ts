@@ -107,7 +107,7 @@ test.concurrent('Start with the API server down; stop it for longer than L', LON
     return (await elected(all)).status;
   };
   const first = await sitOutOutage(503);
-  for (const each of all) await each.until(async () => (await each.probe('/readyz')) === 200, 'being ready');
+  for (const each of all) await each.untilReady();
   await server.stop();
   const second = await sitOutOutage(200);
 
@@ -217,7 +217,7 @@ test.concurrent('No permissions, then get, create and update only', async ({ tri
   await sandbox.account.setRules(lockRules(sandbox.election, ['leases'], verbs));
   await elected(all);
   for (const sidecar of all) {
-    await sidecar.until(async () => (await sidecar.probe('/readyz')) === 200, 'being ready');
+    await sidecar.untilReady();
     await sidecar.untilLog(/may not watch .* polling/);
   }
   const { leader, followers, status } = await elected(all);

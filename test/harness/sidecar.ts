@@ -197,6 +197,10 @@ export class Sidecar extends Proc {
     return this.untilStatus({ isLeader: true }, options);
   }
 
+  async untilReady(): Promise<void> {
+    await this.until(async () => (await this.probe('/readyz')) === 200, 'being ready');
+  }
+
   get #socket() {
     return this.listen[0].startsWith('unix:') ? { socketPath: this.listen[0].slice('unix:'.length) } : {};
   }
